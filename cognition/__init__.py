@@ -1,1 +1,1 @@
-"""Decisions with no store or broker in them, and the embedder behind a small interface."""
+"""Decisions about text and memory, with no store or broker in them. docs/design.md gives the order of the packages."""

@@ -2,19 +2,20 @@
 
 import asyncio
 
-from ..cognition.memory.shelf import Shelf
-from ..cognition.memory.upkeep import Merge, plan_merges
+from ..cognition.lifecycle.memories.maintenance import Merge, plan_merges
+from ..cognition.lifecycle.memories.user_memories import UserMemories
+from ..cognition.revising.rules import RuleJudge
 from ..sinks.mongo.collection import Page
 from ..sinks.stores import Stores
 from ..sinks.vectors import Encoder
-from ..streams.memory.shelves import Shelves
+from ..streams.memories.repository import MemoryRepository
 
 
 async def planned_merges(stores: Stores, encoder: Encoder) -> list[Merge]:
-    merges, shelves, after = [], Shelves(stores, encoder), ""
+    merges, repository, after = [], MemoryRepository(stores, encoder, RuleJudge(encoder.embed_blocking)), ""
     while users := await stores.mongo.memories.owners(Page(0, 1, after), None):
         for user in users:
-            shelf = Shelf(user, await stores.mongo.memories.of_user(user), stores.settings)
-            merges += await asyncio.to_thread(plan_merges, await shelves.writer(shelf))
+            memories = UserMemories(user, await stores.mongo.memories.of_user(user), stores.settings)
+            merges += await asyncio.to_thread(plan_merges, await repository.writer(memories))
         after = users[-1].key
     return merges

@@ -12,7 +12,7 @@ from ..schemas.settings import Settings
 from ..schemas.topics import Job
 from ..sinks.blobs import archive_key
 from ..sinks.stores import Stores
-from ..streams.bundles import BUNDLE_NAME
+from ..streams.blobs.bundles import BUNDLE_NAME
 from .api_client import HIT_COLUMNS, ApiClient, hit_rows
 from .console import console, output, plain, print_table
 from .drain import drain, run_job

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from ..cognition.heat import heat
+from ..cognition.lifecycle.heat import heat
 from ..schemas.base import Model, utc_now
 from ..schemas.chains import Chain, Cut, Segment
 from ..schemas.events import Event

@@ -21,7 +21,7 @@ async def export(stores: Stores, user: User) -> AsyncIterator[dict[str, Any]]:
         "audit": mongo.audits,
         "command": mongo.receipts,
         "tombstone": mongo.tombstones,
-        "erased": mongo.casualties,
+        "erased": mongo.erased_items,
     }.items():
         async for items in collection.scan(user=user):
             for item in items:

@@ -1,23 +1,21 @@
 """Rebuilding Milvus, the graph and the Redis windows from MongoDB, one user at a time."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from ..schemas.base import utc_now
 from ..schemas.errors import SetupError
+from ..schemas.events import Event
 from ..schemas.ids import User
-from ..sinks.milvus import Passage, Space
+from ..sinks.milvus import Space
 from ..sinks.mongo import Mongo
 from ..sinks.mongo.collection import USERS_PER_PAGE, Page
 from ..sinks.mongo.formats import check_format
 from ..sinks.stores import Stores
 from ..sinks.vectors import Encoder, VectorIndex
-from ..streams.analytics import analyse_user
-from ..streams.event_vectors import not_archived
-from ..streams.memory.graph import rebuild_graph
+from ..streams.memories.graph import analyse_user, rebuild_graph
 from .console import Meter, console
 
-_EVENTS_PER_ROUND = 512
 _ATTEMPTS = 10
 
 
@@ -64,13 +62,17 @@ class _Rebuild:
     stores: Stores
     encoder: Encoder
     meter: Meter
+    counted_to: int = 0  # the last `seq` that the meter has counted
 
     async def run(self) -> int:
         """Return the number of vectors. Workers may be running, so what they changed meanwhile is done again."""
         mongo, first = self.stores.mongo, await self._erasures()
-        for attempt in range(_ATTEMPTS):
-            before = await self._state()
-            vectors = await self._events(counted=attempt == 0) + await self._chains() + await self._memories()
+        for _ in range(_ATTEMPTS):
+            before, vectors = await self._state(), 0
+            for space in Space:
+                vectors += await VectorIndex(space, self.stores, self.encoder).reconcile(self.user, self._count_events)
+            await rebuild_graph(self.user, await mongo.memories.of_user(self.user), self.stores)
+            await analyse_user(self.user, self.stores)
             await self._windows()
             if await self._erasures() != first:  # it may have passed after the windows' events were read
                 await self.stores.mirror.retain(self.user, await mongo.events.outlines(self.user))
@@ -90,32 +92,9 @@ class _Rebuild:
     async def _erasures(self) -> dict[str, int]:
         return {tombstone.id: tombstone.stamp for tombstone in await self.stores.mongo.tombstones.of_user(self.user)}
 
-    async def _events(self, *, counted: bool) -> int:
-        stored, wanted, seq = await self.stores.milvus.keys_of(Space.EVENTS, self.user), set[str](), 0
-        while events := await self.stores.mongo.events.after(self.user, seq, _EVENTS_PER_ROUND):
-            wanted |= await self._ensure(
-                Space.EVENTS, [Passage.of(e) for e in await not_archived(events, self.stores.mongo)]
-            )
-            seq = events[-1].seq
-            self.meter.advance(len(events) if counted else 0)
-        await self.stores.milvus.delete(Space.EVENTS, sorted(stored - wanted))
-        return len(wanted)
-
-    async def _chains(self) -> int:
-        stored = await self.stores.milvus.keys_of(Space.CHAINS, self.user)
-        chains = await self.stores.mongo.chains.of_user(self.user)
-        wanted = await self._ensure(Space.CHAINS, [Passage.of(chain) for chain in chains if chain.status == "active"])
-        await self.stores.milvus.delete(Space.CHAINS, sorted(stored - wanted))
-        return len(wanted)
-
-    async def _memories(self) -> int:
-        stored = await self.stores.milvus.keys_of(Space.MEMORIES, self.user)
-        memories = await self.stores.mongo.memories.of_user(self.user)
-        wanted = await self._ensure(Space.MEMORIES, [Passage.of(memory) for memory in memories if memory.has_vector])
-        await self.stores.milvus.delete(Space.MEMORIES, sorted(stored - wanted))
-        await rebuild_graph(self.user, memories, self.stores)
-        await analyse_user(self.user, self.stores)
-        return len(wanted)
+    def _count_events(self, events: list[Event]) -> None:
+        self.meter.advance(sum(event.seq > self.counted_to for event in events))
+        self.counted_to = max(events[-1].seq, self.counted_to)
 
     async def _windows(self) -> None:
         events, mirror, user = self.stores.mongo.events, self.stores.mirror, self.user
@@ -125,6 +104,3 @@ class _Rebuild:
                 mark = await mirror.mark(user, agent_id)
                 latest = await events.latest(user, agent_id, self.stores.settings.window_size)
                 restored = not latest or await mirror.restore_window(latest, mark, utc_now())
-
-    async def _ensure(self, space: Space, passages: Sequence[Passage]) -> set[str]:
-        return set(await VectorIndex(space, self.stores.milvus, self.encoder).ensure(passages))

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable
 
+from ..cognition.language.text import clip
 from ..cognition.redaction import redact_event
-from ..cognition.text import clip
 from ..schemas.errors import BadInput
 from ..schemas.events import EventFields, Thread
 from ..schemas.topics import Topic

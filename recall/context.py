@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ..cognition.ranking import Weights
+from ..cognition.ranking.ranker import Weights
 from ..schemas.api import ContextRequest, ContextResponse, Hit, SearchRequest
 from ..schemas.base import utc_now
 from ..schemas.events import Event

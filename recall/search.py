@@ -12,11 +12,11 @@ from typing import NamedTuple, TypeVar, get_args
 
 import numpy as np
 
-from ..cognition.embedder import Vector
-from ..cognition.keywords import query_terms, terms
-from ..cognition.knowledge import node_id
-from ..cognition.memory.importance import standing
-from ..cognition.ranking import Column, Query, Ranker, Scores, Weights, read_query
+from ..cognition.embedding.embedder import Vector
+from ..cognition.graph.derivation import node_id
+from ..cognition.lifecycle.memories.importance import ranking_weight
+from ..cognition.ranking.keywords import query_terms, terms
+from ..cognition.ranking.ranker import Column, Query, Ranker, Scores, Weights, read_query
 from ..schemas.api import Hit, Kind, SearchRequest, SearchResponse
 from ..schemas.base import utc_now
 from ..schemas.chains import Chain
@@ -169,7 +169,7 @@ class _Ranked:
         scores, of_source = self._ranker.notes(memories.texts), events.value * self._visible
         for key, row in memories.rows.items():
             memory = memories.items[key]
-            scores.value[row] *= standing(memory, self._now)
+            scores.value[row] *= ranking_weight(memory, self._now)
             if scores.relevant[row]:
                 best = of_source[self._index.rows(memory.sources)].max(initial=0)
                 scores.value[row] = max(scores.value[row], _SOURCE_SHARE * best)

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
-from ..cognition.transcript import Texts, Transcript
+from ..cognition.ranking.transcript import Texts, Transcript
 from ..schemas.base import in_parts
 from ..schemas.chains import Chain, Segment
 from ..schemas.errors import Outage, SetupError

@@ -6,7 +6,7 @@ from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from .base import Instant, Model, Scoped
-from .facts import Fact, Statement
+from .facts import Statement, TripleStatement
 
 Status = Literal["active", "archived"]
 CutReason = Literal["topic", "size", "gap", "idle", "close"]
@@ -77,7 +77,7 @@ class Segment(Synopsis):
     event_ids: list[str]
     first_seq: int
     gate: Verdict
-    facts: list[Fact | Statement]
+    facts: list[TripleStatement | Statement]
     method: str  # `local`, or `llm:` and the model
     fallback: str | None = None  # why a configured LLM did not make it
     chain_id: str | None = None  # None when the gate rejected it

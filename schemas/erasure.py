@@ -9,11 +9,11 @@ from .base import Instant, Position, Scoped
 from .commands import Remember
 from .events import Event
 from .ids import digest
-from .internal import Order
+from .internal import RoutedCommand
 from .results import DeadLetter
 from .topics import StageName
 
-CasualtyKind = Literal["chain", "segment", "memory"]
+ErasedKind = Literal["chain", "segment", "memory"]
 
 _CLOCK_SLACK = timedelta(seconds=10)
 
@@ -52,11 +52,11 @@ class Tombstone(Scoped):
         in_session = not self.session_key or self.session_key == (session_id and self.user.session_key(session_id))
         return in_session and (not self.event_key or self.event_key == (source and self.user.event_key(source)))
 
-    def blocks(self, order: Order) -> bool:
+    def blocks(self, routed: RoutedCommand) -> bool:
         """Until the graph sink's pass, a covered command may still run: the pass takes back what it wrote."""
-        command = order.command
+        command = routed.command
         named = self.names(command.session_id if isinstance(command, Remember) else None, command.command_id)
-        return StageName.GRAPH in self.marks and order.user == self.user and named and self.precedes(order.position)
+        return StageName.GRAPH in self.marks and routed.user == self.user and named and self.precedes(routed.position)
 
     def covers(self, event: Event) -> bool:
         named = event.user == self.user and self.names(event.session_id, event.event_id)
@@ -66,18 +66,18 @@ class Tombstone(Scoped):
         return letter.user == self.user and self.names(None, letter.event_id) and self.precedes(letter.source)
 
 
-class Casualty(Scoped):
+class ErasedItem(Scoped):
     """Something that an erasure changed or removed. It is noted first, so that a replay can still announce it."""
 
     id: Annotated[str, Field(alias="_id")]
     tombstone_id: Annotated[str, Field(alias="tombstoneId")]
-    kind: CasualtyKind
+    kind: ErasedKind
     subject_id: Annotated[str, Field(alias="subjectId")]
     version: int  # that the erasure gave it
     removed: bool
 
     @classmethod
-    def of(cls, tombstone: Tombstone, kind: CasualtyKind, subject_id: str, version: int, *, removed: bool) -> Self:
+    def of(cls, tombstone: Tombstone, kind: ErasedKind, subject_id: str, version: int, *, removed: bool) -> Self:
         return cls(
             **tombstone.user._asdict(),
             id=digest(tombstone.id, subject_id),

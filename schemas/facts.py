@@ -34,7 +34,7 @@ class Triple(Model):
     object: Entity
 
 
-class Fact(Triple, Statement):
+class TripleStatement(Triple, Statement):
     """A statement that links two things, and so is also an edge."""
 
 

@@ -1,12 +1,13 @@
-"""Messages on the private topics."""
+"""Messages on the private topics. An upgrade finds these waiting in Kafka, so a `kind` must never change."""
 
 from typing import Annotated, Literal
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
 from .base import Identifier, Instant, Model, Position, Scoped
 from .commands import Erase, MemoryCommand
 from .events import Event
+from .ids import User
 from .topics import Job
 
 
@@ -15,8 +16,12 @@ class Accepted(Model):
     event: Event
     uploaded: bool = False  # the producer put the payload in the blob store itself
 
+    @property
+    def user(self) -> User:
+        return self.event.user
 
-class Order(Scoped):
+
+class RoutedCommand(Scoped):
     """A valid command about a memory, on its way to the graph sink."""
 
     kind: Literal["order"] = "order"
@@ -65,8 +70,8 @@ class MemoriesRead(Scoped):
     at: Instant
 
 
-class Doubt(Scoped):
-    """Two memories that may contradict each other, for the LLM to settle."""
+class FlaggedPair(Scoped):
+    """Two memories that may contradict each other, on their way to the pair resolver."""
 
     kind: Literal["doubt"] = "doubt"
     memory_id: str
@@ -74,10 +79,10 @@ class Doubt(Scoped):
     flagged_at_version: int
 
 
-class Mend(Scoped):
+class RepairRequest(Scoped):
     """A former owner may have written this user's vectors or edges late, over newer ones."""
 
-    kind: Literal["mend"]  # required, or any message with a scope could be read as this one
+    kind: Literal["mend"] = "mend"
 
 
 class Tick(Model):
@@ -92,5 +97,15 @@ class Tick(Model):
     after: str = ""  # the last user key that earlier ticks of this pass have done
 
 
-InternalMessage = Accepted | Order | Close | Purge | SegmentClosed | Recalled | MemoriesRead | Doubt | Mend | Tick
-INTERNAL: TypeAdapter[InternalMessage] = TypeAdapter(Annotated[InternalMessage, Field(discriminator="kind")])
+InternalMessage = (
+    Accepted
+    | RoutedCommand
+    | Close
+    | Purge
+    | SegmentClosed
+    | Recalled
+    | MemoriesRead
+    | FlaggedPair
+    | RepairRequest
+    | Tick
+)

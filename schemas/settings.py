@@ -27,6 +27,8 @@ from .ids import DEFAULT
 from .mappings import TopicMapping, read_mappings
 from .topics import STAGE_INPUTS, AnyTopic, StageName, Topic
 
+OPENAI_URL = "https://api.openai.com/v1"  # used by the LLM and the remote embedder when no base URL is set
+
 
 def _matching(pattern: str, example: str) -> AfterValidator:
     def check(value: str) -> str:

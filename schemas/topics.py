@@ -52,6 +52,14 @@ STAGE_INPUTS: dict[StageName, tuple[Topic, ...]] = {
     StageName.BLOBS: (Topic.ARCHIVES, Topic.TO_BLOBS),
 }
 
+# The stages that own stored data, in the order in which an erasure visits them.
+PRIVATE_TOPICS: dict[StageName, Topic] = {
+    StageName.CHAIN_BREAK: Topic.TO_CHAIN_BREAK,
+    StageName.FORMATION: Topic.TO_FORMATION,
+    StageName.GRAPH: Topic.TO_GRAPH,
+    StageName.BLOBS: Topic.TO_BLOBS,
+}
+
 # A job runs in the stage that owns the documents it changes.
 JOB_TOPICS: dict[Job, Topic] = {
     Job.IDLE: Topic.TO_CHAIN_BREAK,

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import numpy as np
 from pymilvus import DataType, MilvusClient
 
-from ..cognition.embedder import Vector, model_name
+from ..cognition.embedding.embedder import Vector, model_name
 from ..schemas.base import in_parts
 from ..schemas.chains import Chain
 from ..schemas.errors import SetupError
@@ -220,18 +220,20 @@ class Milvus:
                 space, lambda client, p=part: client.delete(space.collection, ids=p, timeout=self._timeout)
             )
 
-    async def keys_of(self, space: Space, user: User) -> set[str]:
-        def fetch(client: Any, prefix: str) -> set[str]:
+    async def digests_of(self, space: Space, user: User) -> dict[str, str]:
+        """Return the digest of the text behind each of the user's vectors, by key."""
+
+        def fetch(client: Any, prefix: str) -> dict[str, str]:
             """A query returns only so many rows, so a full answer is asked for again in sixteen parts."""
-            field = space.key_field
-            expression = f'user_key == "{user.key}" and {field} >= "{prefix}" and {field} < "{prefix}g"'
-            rows = client.query(space.collection, expression, [field], limit=_ROWS_PER_QUERY, timeout=self._timeout)
+            key, fields = space.key_field, ["text_digest"]
+            expression = f'user_key == "{user.key}" and {key} >= "{prefix}" and {key} < "{prefix}g"'
+            rows = client.query(space.collection, expression, fields, limit=_ROWS_PER_QUERY, timeout=self._timeout)
             if len(rows) < _ROWS_PER_QUERY:
-                return {row[field] for row in rows}
-            return {key for digit in "0123456789abcdef" for key in fetch(client, prefix + digit)}
+                return {row[key]: row["text_digest"] for row in rows}
+            return dict(item for digit in "0123456789abcdef" for item in fetch(client, prefix + digit).items())
 
         return await self._call(space, lambda client: fetch(client, ""))
 
     async def delete_orphans(self, space: Space, user: User, owned: Callable[[User], Awaitable[set[str]]]) -> None:
-        """`owned` is asked second: a document is written before its vector, so a new one is never taken for gone."""
-        await self.delete(space, sorted(await self.keys_of(space, user) - await owned(user)))
+        """Delete vectors whose documents are gone. `owned` is asked second, since a document precedes its vector."""
+        await self.delete(space, sorted((await self.digests_of(space, user)).keys() - await owned(user)))

@@ -138,7 +138,7 @@ class Stores:
         """A topic that was made anew counts from 0 again, and old tombstones would swallow its first records."""
         if furthest := await self.mongo.tombstones.furthest_ends():
             ends = await self.cluster.end_offsets(self.settings.inputs(StageName.INTAKE, StageName.COMMANDS))
-            await self.mongo.tombstones.forget_topics(
+            await self.mongo.tombstones.drop_ends_of(
                 {tp.topic for tp, end in ends.items() if end < furthest.get(tp, 0)}
             )
 

@@ -1,18 +1,21 @@
-"""Vectors for passages: remembered, else read from Milvus, else embedded and stored."""
+"""Vectors for passages. Each comes from the cache or from Milvus, or else is embedded and stored."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 
 from cachetools import LRUCache
 
-from ..cognition.embedder import Embedder, Vector
-from ..schemas.errors import Outage
+from ..cognition.embedding.embedder import Embedder, Vector
+from ..schemas.events import Event
+from ..schemas.ids import User
 from .guard import Guard
-from .milvus import Milvus, Passage, Space
+from .milvus import Passage, Space
+from .stores import Stores
 
 # Any text can be embedded, so a failure is never the record's fault.
 _guard = Guard("embedder", Exception, quoting=r"(?<=Error code: \d{3}).*")
 _CACHED_VECTORS = 10_000
+_EVENTS_PER_PAGE = 512
 
 
 class Encoder:
@@ -36,50 +39,20 @@ class Encoder:
             return self._embedder.embed(texts)
 
 
-class HeadStart:
-    """Embeds texts before they are asked for, so that the model works while the stores are being written."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-        self._started: dict[str, asyncio.Task[dict[str, Vector]]] = {}
-
-    def expect(self, *batches: Sequence[str]) -> None:
-        """Whatever was expected before, and is not now, is forgotten."""
-        started = {text: self._started[text] for batch in batches for text in batch if text in self._started}
-        for batch in batches:
-            if fresh := [text for text in batch if text not in started]:
-                started |= dict.fromkeys(fresh, asyncio.create_task(self._embed(fresh)))
-        for task in set(self._started.values()) - set(started.values()):
-            task.cancel()
-        self._started = started
-
-    async def vectors(self, texts: Iterable[str]) -> dict[str, Vector]:
-        """As many of them as were expected."""
-        if not (tasks := {self._started[text] for text in texts if text in self._started}):
-            return {}
-        await asyncio.wait(tasks)
-        return {text: vector for task in tasks if not task.cancelled() for text, vector in task.result().items()}
-
-    async def _embed(self, texts: Sequence[str]) -> dict[str, Vector]:
-        try:
-            return await self._encoder.embed(texts)
-        except Outage:
-            return {}  # whoever needs them tries again, and does the waiting
-
-
 class VectorIndex:
     """One stage's view of one collection.
 
     A stored vector is never computed again: int8 results shift with the batch that a text is in.
     """
 
-    def __init__(self, space: Space, milvus: Milvus, encoder: Encoder) -> None:
+    def __init__(self, space: Space, stores: Stores, encoder: Encoder) -> None:
         self._space = space
-        self._milvus = milvus
+        self._milvus = stores.milvus
+        self._mongo = stores.mongo
         self._encoder = encoder
         self._cache: LRUCache[str, tuple[str, Vector]] = LRUCache(_CACHED_VECTORS)
 
-    def forget(self) -> None:
+    def drop_caches(self) -> None:
         self._cache.clear()
 
     async def ensure(
@@ -108,3 +81,36 @@ class VectorIndex:
         for passage in unknown:
             self._cache[passage.key] = passage.text_digest, vectors[passage.key]
         return vectors
+
+    async def reconcile(self, user: User, on_events: Callable[[list[Event]], None] = lambda _: None) -> int:
+        """Make the user's vectors agree with MongoDB, and return their number. `on_events` is for showing progress.
+
+        Milvus is listed first. A document is written before its vector, so a new one is never taken for a stray.
+        """
+        while True:
+            stored, wanted = await self._milvus.digests_of(self._space, user), set[str]()
+            async for passages in self._wanted(user, on_events):
+                wanted.update(passage.key for passage in passages)
+                if outdated := [passage for passage in passages if stored.get(passage.key) != passage.text_digest]:
+                    self.drop_caches()
+                    await self.ensure(outdated)
+            if not (strays := stored.keys() - wanted):
+                return len(wanted)
+            # Another round follows, in case a chain was revived while its vectors were being deleted.
+            await self._milvus.delete(self._space, sorted(strays))
+
+    async def _wanted(self, user: User, on_events: Callable[[list[Event]], None]) -> AsyncIterator[list[Passage]]:
+        """Yield what should have a vector, which is whatever is neither archived nor removed."""
+        mongo, seq = self._mongo, 0
+        if self._space is Space.CHAINS:
+            yield [Passage.of(chain) for chain in await mongo.chains.of_user(user) if chain.status == "active"]
+        elif self._space is Space.MEMORIES:
+            yield [Passage.of(memory) for memory in await mongo.memories.of_user(user) if memory.has_vector]
+        else:
+            while events := await mongo.events.after(user, seq, _EVENTS_PER_PAGE):
+                chains = await mongo.chains.get({event.chain_id for event in events if event.chain_id})
+                segments = await mongo.segments.get({e.segment_id for e in events if e.segment_id and not e.chain_id})
+                archived = {key for key, subject in (chains | segments).items() if subject.status == "archived"}
+                yield [Passage.of(event) for event in events if (event.chain_id or event.segment_id) not in archived]
+                on_events(events)
+                seq = events[-1].seq

@@ -13,7 +13,7 @@ from ..schemas.limits import DEAD_LETTER_BYTES
 from ..schemas.results import DeadLetter
 from ..schemas.topics import StageName, Topic
 from ..sinks.kafka.publisher import Outgoing
-from .stage import Record
+from .record import Record
 
 
 def dead_letter(stage: StageName, record: Record, error: BadInput, mapped: Json | None = None) -> Outgoing:

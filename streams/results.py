@@ -10,10 +10,10 @@ from typing import Any, get_args
 from ..cognition.redaction import redact
 from ..schemas.base import Scoped, in_parts, utc_now
 from ..schemas.chains import Chain, Segment
-from ..schemas.erasure import Casualty, CasualtyKind
+from ..schemas.erasure import ErasedItem, ErasedKind
 from ..schemas.errors import BadInput
 from ..schemas.ids import User, digest
-from ..schemas.internal import Doubt, Purge
+from ..schemas.internal import FlaggedPair, Purge
 from ..schemas.memories import Change, FactState
 from ..schemas.results import (
     ChainRemovedResult,
@@ -70,10 +70,10 @@ def segment_result(kind: str, segment: Segment) -> Outgoing:
     return Outgoing(_TOPICS.get(kind, Topic.CHAINS), result, segment.user)
 
 
-def chain_removed(casualty: Casualty) -> Outgoing:
-    envelope = _envelope("chain.removed", casualty, casualty.subject_id, casualty.version, "")
-    result = ChainRemovedResult(**envelope, data=RemovedChain(chain_id=casualty.subject_id))
-    return Outgoing(Topic.CHAINS, result, casualty.user)
+def chain_removed(item: ErasedItem) -> Outgoing:
+    envelope = _envelope("chain.removed", item, item.subject_id, item.version, "")
+    result = ChainRemovedResult(**envelope, data=RemovedChain(chain_id=item.subject_id))
+    return Outgoing(Topic.CHAINS, result, item.user)
 
 
 def change_results(change: Change) -> list[Outgoing]:
@@ -85,35 +85,35 @@ def change_results(change: Change) -> list[Outgoing]:
         promoted = MemoryPromotedResult(**_envelope("memory.promoted", user, *subject), data=state)
         messages.append(Outgoing(Topic.PROMOTIONS, promoted, user))
     for other_id in state.contradicts if change.action == "flag" else ():
-        doubt = Doubt(
+        pair = FlaggedPair(
             **user._asdict(), memory_id=change.memory_id, other_id=other_id, flagged_at_version=change.version
         )
-        messages.append(Outgoing(Topic.TO_FORMATION, doubt, user))
+        messages.append(Outgoing(Topic.TO_FORMATION, pair, user))
     return messages
 
 
-def fact_erased(casualty: Casualty, time: datetime) -> Outgoing:
+def fact_erased(item: ErasedItem, time: datetime) -> Outgoing:
     times = dict.fromkeys(("valid_from", "created_at", "updated_at"), time)
     state = FactState.model_validate(
-        {"memory_id": casualty.subject_id, "type": "long-term", "status": "erased", "reason": "erased", "content": ""}
+        {"memory_id": item.subject_id, "type": "long-term", "status": "erased", "reason": "erased", "content": ""}
         | times
     )
-    result = FactResult(**_envelope("fact.removed", casualty, casualty.subject_id, casualty.version, ""), data=state)
-    return Outgoing(Topic.FACTS, result, casualty.user)
+    result = FactResult(**_envelope("fact.removed", item, item.subject_id, item.version, ""), data=state)
+    return Outgoing(Topic.FACTS, result, item.user)
 
 
-def erased_results(topic: Topic, purge: Purge, casualties: Sequence[Casualty]) -> list[Outgoing]:
+def erased_results(topic: Topic, purge: Purge, erased_items: Sequence[ErasedItem]) -> list[Outgoing]:
     """None on a later pass, which has no command to name."""
     if not (command := purge.command):
         return []
     messages = []
-    for number, part in enumerate(in_parts([c for c in casualties if c.removed], _IDS_PER_MESSAGE) or [[]]):
+    for number, part in enumerate(in_parts([c for c in erased_items if c.removed], _IDS_PER_MESSAGE) or [[]]):
         erased = Erased(
             command_id=command.command_id or "",
             scope=command.scope,
             session_id=command.session_id,
             event_id=command.event_id,
-            **{f"{kind}_ids": [c.subject_id for c in part if c.kind == kind] for kind in get_args(CasualtyKind)},
+            **{f"{kind}_ids": [c.subject_id for c in part if c.kind == kind] for kind in get_args(ErasedKind)},
         )
         subject_id = f"{erased.command_id}#{number}" if number else erased.command_id
         result = ErasedResult(**_envelope("erased", purge, subject_id, 1, topic), data=erased)

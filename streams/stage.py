@@ -1,42 +1,29 @@
-"""What a stage is."""
+"""What a stage is, and the dispatcher of the stages that own stored data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime
-from itertools import groupby
-from typing import ClassVar, NamedTuple, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from itertools import groupby, pairwise
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, final
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
+from ..cognition.language.caches import clear_text_caches
 from ..schemas import metrics
-from ..schemas.base import Position, Scoped
-from ..schemas.errors import BadInput
+from ..schemas.commands import Erase
+from ..schemas.erasure import Tombstone
+from ..schemas.errors import Conflict
 from ..schemas.ids import User, digest
-from ..schemas.internal import Accepted, Mend, Tick
-from ..schemas.times import parse_time
-from ..schemas.topics import StageName, Topic
+from ..schemas.internal import Purge, RepairRequest, Tick
+from ..schemas.topics import PRIVATE_TOPICS, Job, StageName, Topic
 from ..sinks.kafka.publisher import Outgoing
 from ..sinks.mongo.collection import USERS_PER_PAGE, Page
+from ..sinks.stores import Stores
+from .record import Message, Record
 
 M = TypeVar("M")
 
-_NAMES_A_USER: TypeAdapter[Accepted | Scoped] = TypeAdapter(Accepted | Scoped)
-
-
-class Record(NamedTuple):
-    position: Position
-    value: bytes | None
-    timestamp: float | None = None  # Kafka's, in epoch seconds
-    traceparent: str | None = None
-    key: bytes | None = None
-
-    def published_at(self, now: datetime) -> datetime:
-        """Kafka's time for it, which a replay does not change, unless the producer left it out or made it up."""
-        with suppress(BadInput):
-            if self.timestamp and self.timestamp > 0:
-                return parse_time(self.timestamp)
-        return now
+_NEXT_TO_PURGE = {stage: PRIVATE_TOPICS[following] for stage, following in pairwise(PRIVATE_TOPICS)}
 
 
 class Stage(ABC):
@@ -57,42 +44,135 @@ class Stage(ABC):
     def look_ahead(self, records: Sequence[Record], following: Sequence[Record]) -> None:  # noqa: B027
         """Start work that needs no store, for a batch that is about to be processed and for what will likely follow."""
 
-    def forget(self) -> None:  # noqa: B027 - most stages cache nothing
-        """Drop cached state: another worker may have owned these users since it was read."""
+    def drop_caches(self) -> None:  # noqa: B027 - most stages cache nothing
+        """Drop cached state, because another worker may have owned these users since it was read."""
 
-    def mends(self, records: Sequence[Record]) -> list[Outgoing]:
-        """What the present owner must be told if writes for these records may have landed late.
+    def repair_requests(self, records: Sequence[Record]) -> list[Outgoing]:
+        """Return what to tell the users' present owner if this worker's writes for the records may have landed late."""
+        return []
 
-        MongoDB refuses such a write, but Milvus and the graph cannot.
+
+class Run(NamedTuple, Generic[M]):
+    """Neighbouring messages of one type, which share their round trips, and the tombstones of their users."""
+
+    messages: Sequence[M]
+    tombstones: Sequence[Tombstone]
+
+
+Handler = Callable[[Run[Any]], Awaitable[list[Outgoing]]]
+
+
+class JobHandler(NamedTuple):
+    find_users: Callable[[Tick, Page], Awaitable[list[User]]]
+    run: Callable[[Tick, Sequence[User]], Awaitable[list[Outgoing]]]
+
+
+class Handlers(NamedTuple):
+    messages: Mapping[type, Handler | None]  # None skips the type. A type that is not listed is dead-lettered
+    jobs: Mapping[Job, JobHandler]
+    erase: Callable[[Tombstone, Purge], Awaitable[list[Outgoing]]]  # removes what has lost its source; repeatable
+    repair: Callable[[User], Awaitable[object]] | None  # makes Milvus and the graph agree with MongoDB again
+
+
+class DispatchingStage(Stage):
+    """A stage that owns stored data. It gives its handlers, and this class runs each of them inside the fence."""
+
+    def __init__(self, stores: Stores, handlers: Handlers) -> None:
+        self._stores = stores
+        self.__handlers = handlers
+
+    @final
+    async def process(self, records: Sequence[Record]) -> list[Outgoing]:
+        outgoing = []
+        for kind, group in groupby((record.message for record in records), type):
+            run: list[Any] = list(group)
+            if kind is Purge or kind is Tick:
+                for message in run:
+                    outgoing += await (self._purge if kind is Purge else self._run_job)(message)
+            elif handler := self._repair if kind is RepairRequest else self.__handlers.messages[kind]:
+                async with self._fence({message.user for message in run}) as tombstones:
+                    outgoing += await handler(Run(run, tombstones))
+        return outgoing
+
+    @final
+    def repair_requests(self, records: Sequence[Record]) -> list[Outgoing]:
+        users = {message.user for message in readable(records) if not isinstance(message, Tick)}
+        requests = [Outgoing(PRIVATE_TOPICS[self.name], RepairRequest(**user._asdict()), user) for user in users]
+        return requests if self.__handlers.repair else []
+
+    async def _repair(self, run: Run[RepairRequest]) -> list[Outgoing]:
+        assert self.__handlers.repair, "this stage never asks for a repair"
+        self.drop_caches()
+        for user in dict.fromkeys(request.user for request in run.messages):
+            await self.__handlers.repair(user)
+        count_decision(self.name, "mended", len(run.messages))
+        return []
+
+    async def _run_job(self, tick: Tick) -> list[Outgoing]:
+        job = self.__handlers.jobs[tick.job]
+        users = await job.find_users(tick, Page(tick.partition, self._stores.settings.partitions, tick.after))
+        async with self._fence(users):
+            outgoing = await job.run(tick, users)
+        if len(users) < USERS_PER_PAGE:
+            return outgoing
+        # The next page is a new tick, so that it queues behind whatever has arrived meanwhile.
+        following = tick.model_copy(update={"id": digest(tick.id, users[-1].key), "after": users[-1].key})
+        return [*outgoing, Outgoing.tick(following)]
+
+    async def _purge(self, purge: Purge) -> list[Outgoing]:
+        """Erase what this stage owns, and pass the purge on. It queues behind the work in flight at each stage."""
+        tombstones = self._stores.mongo.tombstones
+        if not (tombstone := (await tombstones.get([purge.tombstone_id])).get(purge.tombstone_id)):
+            return []  # MongoDB was restored from an earlier backup. The command's own replay starts the purge again
+        await tombstones.mark(tombstone, self.name)
+        outgoing = await self.__handlers.erase(tombstone, purge)
+        clear_text_caches()
+        await tombstones.mark(tombstone, self.name)
+        count_decision(self.name, "purged")
+        return [*outgoing, Outgoing(topic, purge, purge.user)] if (topic := _NEXT_TO_PURGE.get(self.name)) else outgoing
+
+    @asynccontextmanager
+    async def _fence(self, users: Collection[User]) -> AsyncIterator[list[Tombstone]]:
+        """Keep a worker that has lost its partitions from undoing an erasure. Yields the users' tombstones.
+
+        A stage does one thing at a time, so if its purge ran meanwhile, another worker owns the user now. What this
+        one wrote may then be erased text, so the purge is started again.
         """
-        return []
+
+        async def check() -> None:
+            now = await self._stores.mongo.tombstones.of_users(users)
+            if passed := [t for t in now if t.marks.get(self.name) != marks.get(t.id)]:
+                await self._stores.publisher.publish(start_purge(tombstone) for tombstone in passed)
+                raise Conflict("an erasure overtook this batch")
+
+        before = await self._stores.mongo.tombstones.of_users(users)
+        marks = {tombstone.id: tombstone.marks.get(self.name) for tombstone in before}
+        try:
+            yield before
+        except Conflict:  # some of the writes may have landed
+            await check()
+            raise
+        await check()
 
 
-def decided(stage: StageName, decision: str, count: int = 1) -> None:
-    metrics.DECISIONS.labels(stage, decision).inc(count)
+def one_by_one(handle: Callable[[M], Awaitable[list[Outgoing]]]) -> Handler:
+    async def handler(run: Run[M]) -> list[Outgoing]:
+        return [outgoing for message in run.messages for outgoing in await handle(message)]
+
+    return handler
 
 
-def runs_of(records: Sequence[Record], reader: TypeAdapter[M]) -> Iterator[list[M]]:
-    """Messages in order, with neighbours of one kind together, so that they share round trips."""
-    messages = (reader.validate_json(record.value or b"") for record in records)
-    return (list(run) for _, run in groupby(messages, type))
-
-
-def mends_for(records: Sequence[Record], topic: Topic) -> list[Outgoing]:
-    users: set[User] = set()
+def readable(records: Sequence[Record]) -> Iterator[Message]:
+    """Yield the records' messages, skipping those that do not parse. `process` gets those dead-lettered."""
     for record in records:
-        with suppress(ValidationError):  # a tick names no user
-            named = _NAMES_A_USER.validate_json(record.value or b"")
-            users.add(named.event.user if isinstance(named, Accepted) else named.user)
-    return [Outgoing(topic, Mend(kind="mend", **user._asdict()), user) for user in users]
+        with suppress(ValidationError):
+            yield record.message
 
 
-def page_of(tick: Tick, partitions: int) -> Page:
-    return Page(tick.partition, partitions, tick.after)
+def start_purge(tombstone: Tombstone, command: Erase | None = None, *, last: bool = False) -> Outgoing:
+    purge = Purge(**tombstone.user._asdict(), tombstone_id=tombstone.id, command=command, last=last)
+    return Outgoing(Topic.TO_CHAIN_BREAK, purge, purge.user)
 
 
-def next_tick(tick: Tick, users: Sequence[User]) -> list[Outgoing]:
-    """After a full page, the rest of the pass queues behind whatever has arrived meanwhile."""
-    if len(users) < USERS_PER_PAGE:
-        return []
-    return [Outgoing.tick(tick.model_copy(update={"id": digest(tick.id, users[-1].key), "after": users[-1].key}))]
+def count_decision(stage: StageName, decision: str, count: int = 1) -> None:
+    metrics.DECISIONS.labels(stage, decision).inc(count)

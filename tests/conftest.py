@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from memstream.cognition.embedder import load_embedder
+from memstream.cognition.embedding.loading import load_embedder
 from memstream.ops.local import programs
 from memstream.ops.local.processes import Supervisor
 from memstream.ops.local.servers import Broker, Servers

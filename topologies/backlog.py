@@ -4,8 +4,20 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from itertools import islice
+from typing import NamedTuple
 
 from faust.types import TP, Message
+
+from ..streams.record import Record
+
+
+class Delivery(NamedTuple):
+    message: Message
+    record: Record  # made on arrival, so that looking ahead and processing share one parse
+
+    @property
+    def tp(self) -> TP:
+        return self.message.tp
 
 
 class Backlog:
@@ -13,23 +25,23 @@ class Backlog:
 
     def __init__(self, batch_size: int) -> None:
         self._batch_size = batch_size
-        self._queues: dict[TP, deque[Message]] = defaultdict(deque)
+        self._queues: dict[TP, deque[Delivery]] = defaultdict(deque)
         self._filled = asyncio.Event()
 
-    def add(self, messages: Iterable[Message]) -> None:
-        for message in messages:
-            self._queues[message.tp].append(message)
+    def add(self, deliveries: Iterable[Delivery]) -> None:
+        for delivery in deliveries:
+            self._queues[delivery.tp].append(delivery)
             self._filled.set()
 
     def is_full(self, tp: TP) -> bool:
         """It has enough for this batch and a look at the next."""
         return len(self._queues.get(tp, ())) >= 2 * self._batch_size
 
-    def peek(self) -> list[Message]:
+    def peek(self) -> list[Delivery]:
         """What `take` would give now."""
-        return [message for tp, share in self._shares().items() for message in islice(self._queues[tp], share)]
+        return [delivery for tp, share in self._shares().items() for delivery in islice(self._queues[tp], share)]
 
-    async def take(self) -> list[Message]:
+    async def take(self) -> list[Delivery]:
         await self._filled.wait()
         batch = []
         for tp, share in self._shares().items():
@@ -41,10 +53,10 @@ class Backlog:
             self._filled.clear()
         return batch
 
-    def take_all(self) -> list[Message]:
+    def take_all(self) -> list[Delivery]:
         queues, self._queues = self._queues, defaultdict(deque)
         self._filled.clear()
-        return [message for queue in queues.values() for message in queue]
+        return [delivery for queue in queues.values() for delivery in queue]
 
     def _shares(self) -> dict[TP, int]:
         """Equal, except that what a short queue leaves goes to the longer ones."""

@@ -12,7 +12,8 @@ from ..schemas.results import DeadLetter
 from ..schemas.settings import Settings
 from ..sinks.kafka.publisher import Outgoing, Publisher
 from ..streams.dead_letters import dead_letter
-from ..streams.stage import Record, Stage
+from ..streams.record import Record
+from ..streams.stage import Stage
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ _CHECK_SECONDS = 0.1
 class BatchLoop:
     def __init__(self, stage: Stage, publisher: Publisher, settings: Settings) -> None:
         self._settings = settings
-        self._late_mends: set[asyncio.Task[None]] = set()
+        self._repair_tasks: set[asyncio.Task[None]] = set()
         self._stage = stage
         self._publisher = publisher
         self.outage: str | None = None  # what the loop is waiting out
@@ -59,14 +60,14 @@ class BatchLoop:
             work.result()
         finally:
             if was_frozen or not work.done():
-                self._mend(records)
+                self._request_repairs(records)
             work.cancel()
             self.outage = None
         metrics.BATCH_SECONDS.labels(self._stage.name).observe(time.monotonic() - started)
         metrics.RECORDS.labels(self._stage.name).inc(len(records))
         return True
 
-    def _mend(self, records: Sequence[Record]) -> None:
+    def _request_repairs(self, records: Sequence[Record]) -> None:
         """Another worker may have taken these users over while our writes were still on their way."""
 
         async def tell(messages: list[Outgoing]) -> None:
@@ -79,9 +80,9 @@ class BatchLoop:
                         break
                     await asyncio.sleep(_LONGEST_PAUSE)
 
-        task = asyncio.create_task(tell(self._stage.mends(records)))
-        self._late_mends.add(task)
-        task.add_done_callback(self._late_mends.discard)
+        task = asyncio.create_task(tell(self._stage.repair_requests(records)))
+        self._repair_tasks.add(task)
+        task.add_done_callback(self._repair_tasks.discard)
 
     async def _finish(self, records: Sequence[Record], attempts: int = _ATTEMPTS) -> None:
         error = await self._attempt(lambda: self._stage.process(records), attempts)
@@ -118,10 +119,10 @@ class BatchLoop:
                 self.outage = str(error)
             except Conflict:
                 cause = "conflict"
-                self._stage.forget()
+                self._stage.drop_caches()
             except Exception as error:
                 cause = "error"
-                self._stage.forget()
+                self._stage.drop_caches()
                 if (attempts := attempts - 1) == 0:
                     return error
             else:

@@ -21,7 +21,7 @@ class RetentionWatch:
         self._inputs = stores.settings.inputs(stage)
         self._expected: Offsets = {}
 
-    def forget(self) -> None:
+    def drop_caches(self) -> None:
         self._expected = {}
 
     async def check(self, messages: Sequence[Message]) -> None:

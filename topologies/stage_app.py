@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from faust.auth import SASLCredentials, SSLCredentials
@@ -13,8 +14,9 @@ from ..schemas.base import Origin, Position
 from ..schemas.settings import Settings
 from ..sinks.kafka.connection import bootstrap_servers, tls_context
 from ..sinks.stores import Stores
-from ..streams.stage import Record, Stage
-from .backlog import Backlog
+from ..streams.record import Record
+from ..streams.stage import Stage
+from .backlog import Backlog, Delivery
 from .batch_loop import BatchLoop
 from .faust_fixes import BatchApp
 from .retention import RetentionWatch
@@ -66,10 +68,10 @@ class StageApp:
                 async with asyncio.TaskGroup() as group:
                     working = group.create_task(self._work())
                     async for events in stream.noack_take(size, within=wait):
-                        self._backlog.add(event.message for event in events)
+                        self._backlog.add(Delivery(event.message, _record(event.message)) for event in events)
                     working.cancel()
             finally:
-                for message in self._backlog.take_all():
+                for message, _ in self._backlog.take_all():
                     consumer.ack(message)
                 # Faust would restart the agent past the batch that it held. The worker must end instead.
                 self._agent_died = not self._stopping
@@ -85,23 +87,24 @@ class StageApp:
                 raise
             raise RuntimeError("a stage was cancelled from within") from error  # or the task group would not notice
 
-    async def _handle(self, batch: Sequence[Message]) -> None:
+    async def _handle(self, batch: Sequence[Delivery]) -> None:
         consumer = self.app.batch_consumer
         try:
             # One batch can hold messages from both sides of a rebalance.
-            messages = [message for message in batch if self.app.still_owns(message)]
+            owned = [delivery for delivery in batch if self.app.still_owns(delivery.message)]
+            messages, records = [message for message, _ in owned], [record for _, record in owned]
             if not messages or self._agent_died:
                 return
             if messages[0].generation_id != self._generation:
                 self._generation = messages[0].generation_id
-                self._stage.forget()
-                self._retention.forget()
-            records, check = [_record(message) for message in messages], lambda: self._retention.check(messages)
-            self._stage.look_ahead(records, [_record(message) for message in self._backlog.peek()])
+                self._stage.drop_caches()
+                self._retention.drop_caches()
+            self._stage.look_ahead(records, [record for _, record in self._backlog.peek()])
+            check = partial(self._retention.check, messages)
             if await self._loop.run(records, lambda: self.app.still_owns(messages[0]), check):
                 consumer.finish(messages)
         finally:
-            for message in batch:
+            for message, _ in batch:
                 consumer.ack(message)
 
     async def start(self) -> None:

@@ -2,24 +2,31 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import cache
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from ..cognition.embedder import Embedder, load_embedder
+from ..cognition.embedding.embedder import Embedder
+from ..cognition.embedding.loading import load_embedder
+from ..cognition.reading.local import LocalReader
+from ..cognition.reading.reader import SegmentReader
+from ..cognition.revising.judge import PairResolver
+from ..cognition.revising.rules import RuleJudge
 from ..schemas import metrics
 from ..schemas.errors import Outage, SetupError
+from ..schemas.settings import Settings
 from ..schemas.topics import StageName
 from ..sinks.stores import Stores
 from ..sinks.vectors import Encoder
-from ..streams.blob_sink import BlobSink
-from ..streams.chain_break import ChainBreak
-from ..streams.commands import Commands
-from ..streams.formation import Formation
-from ..streams.graph_sink import GraphSink
-from ..streams.intake import Intake
+from ..streams.blobs.stage import BlobSink
+from ..streams.chain_break.stage import ChainBreak
+from ..streams.commands.stage import Commands
+from ..streams.formation.stage import Formation
+from ..streams.intake.stage import Intake
+from ..streams.memories.stage import GraphSink
 from ..streams.stage import Stage
 from .stage_app import StageApp
 from .ticks import run_ticks
@@ -29,20 +36,30 @@ log = logging.getLogger(__name__)
 _WATCH_SECONDS = 0.25
 _PROBE_SECONDS = 3
 _STOP_SECONDS = 10
-_EMBEDDING_STAGES = {
-    StageName.CHAIN_BREAK: ChainBreak,
-    StageName.FORMATION: Formation,
-    StageName.GRAPH: GraphSink,
-    StageName.BLOBS: BlobSink,
-}
 
 
 def build_stages(names: Collection[StageName], stores: Stores, embedder: Embedder | None = None) -> list[Stage]:
-    stages: list[Stage] = [stage for stage in (Intake(stores), Commands(stores)) if stage.name in names]
-    if wanted := [build for name, build in _EMBEDDING_STAGES.items() if name in names]:
-        embedder = embedder or load_embedder(stores.settings)
-        stages += [build(stores, Encoder(embedder)) for build in wanted]
-    return stages
+    """This is where the stages are given their embedder, reader and judge. Only what `names` needs is loaded."""
+    load = cache(lambda: embedder or load_embedder(stores.settings))
+    builders: dict[StageName, Callable[[], Stage]] = {
+        StageName.INTAKE: lambda: Intake(stores),
+        StageName.COMMANDS: lambda: Commands(stores),
+        StageName.CHAIN_BREAK: lambda: ChainBreak(stores, Encoder(load())),
+        StageName.FORMATION: lambda: Formation(stores, Encoder(load()), *_reader_and_resolver(stores.settings)),
+        StageName.GRAPH: lambda: GraphSink(stores, encoder := Encoder(load()), RuleJudge(encoder.embed_blocking)),
+        StageName.BLOBS: lambda: BlobSink(stores, Encoder(load())),
+    }
+    return [build() for name, build in builders.items() if name in names]
+
+
+def _reader_and_resolver(settings: Settings) -> tuple[SegmentReader, PairResolver | None]:
+    if not settings.llm_model:
+        return LocalReader(), None
+    from ..cognition.llm.client import LanguageModel  # the SDK is slow to import
+    from ..cognition.llm.reader import LlmReader
+
+    model = LanguageModel(settings)
+    return LlmReader(model, settings.llm_concurrency), model
 
 
 class Worker:

@@ -1,1 +1,1 @@
-"""The optional language model: one structured call for each segment."""
+"""The optional language model, which reads segments and resolves flagged pairs of memories."""

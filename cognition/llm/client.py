@@ -14,8 +14,8 @@ from ...schemas import metrics
 from ...schemas.commands import Verdict
 from ...schemas.errors import SetupError
 from ...schemas.events import Event
-from ...schemas.settings import Settings
-from ..reading import Reading
+from ...schemas.settings import OPENAI_URL, Settings
+from ..reading.reader import Reading
 from .pacing import Pacer, retry_after
 from .prompt import INSTRUCTIONS, SCHEMA, VERDICT_INSTRUCTIONS, VERDICT_SCHEMA, conversation, pair
 from .reply import BrokenReply, apply_reply, parse_reply, parse_verdict
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-OPENAI_URL = "https://api.openai.com/v1"
 _ATTEMPTS = 3  # for refusals and broken replies
 _REFUSED_REQUEST = (400, 413, 422)  # any other status is about the server, or the key, and not about this segment
 _ANY_JSON = {"type": "json_object"}
@@ -45,6 +44,8 @@ class _Refused(Exception):
 
 
 class LanguageModel:
+    actor = "llm"
+
     def __init__(self, settings: Settings) -> None:
         if not (settings.llm_base_url or settings.llm_api_key):
             raise SetupError("LLM_MODEL_NAME is set: also set LLM_BASE_URL, or LLM_API_KEY for OpenAI itself")

@@ -8,7 +8,7 @@ import orjson
 from ...schemas.commands import Verdict
 from ...schemas.events import Event
 from ...schemas.facts import EntityKind, Relation
-from ..text import clip
+from ..language.text import clip
 
 _CONVERSATION_CHARS = 24_000
 

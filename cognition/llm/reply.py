@@ -11,12 +11,12 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, F
 
 from ...schemas.commands import Verdict
 from ...schemas.events import Event
-from ...schemas.facts import Entity, EntityKind, Fact, Relation, Statement
-from ..extraction import THE_USER
-from ..reading import Reading
+from ...schemas.facts import Entity, EntityKind, Relation, Statement, TripleStatement
+from ..language.text import clip, content_words, stem
+from ..reading.reader import Reading
+from ..reading.summary import MAX_SUMMARY_CHARS
+from ..reading.triples import THE_USER
 from ..redaction import REDACTED, redact
-from ..summary import MAX_SUMMARY_CHARS
-from ..text import clip, content_words, stem
 
 _THINKING = re.compile(r"^.*</think(?:ing)?>|<think(?:ing)?>.*$", re.DOTALL)
 _OBJECT_START = re.compile(r'\{\s*"')
@@ -96,7 +96,7 @@ def _validate(candidate: dict[str, Any]) -> Reply:
 def apply_reply(reply: Reply, local: Reading, events: Sequence[Event], method: str) -> Reading:
     statements = [s for said in (reply.facts or ())[:_MAX_FACTS] if (s := _statement(said.text, said.turn, events))]
     if reply.triples is None:
-        triples = [fact for fact in local.facts if isinstance(fact, Fact)]
+        triples = [fact for fact in local.facts if isinstance(fact, TripleStatement)]
     else:
         triples = [fact for triple in reply.triples[:_MAX_FACTS] if (fact := _fact(triple, events))]
     return Reading(
@@ -108,9 +108,9 @@ def apply_reply(reply: Reply, local: Reading, events: Sequence[Event], method: s
     )
 
 
-def _merged(triples: list[Fact], statements: list[Statement]) -> list[Fact | Statement]:
+def _merged(triples: list[TripleStatement], statements: list[Statement]) -> list[TripleStatement | Statement]:
     """A statement that a triple also makes becomes that triple's wording, and not a second memory."""
-    facts: list[Fact | Statement] = []
+    facts: list[TripleStatement | Statement] = []
     used = set()
     for triple in triples:
         wording = next(
@@ -142,14 +142,14 @@ def _statement(text: str, turn: int | None, events: Sequence[Event]) -> Statemen
     )
 
 
-def _fact(triple: _Triple, events: Sequence[Event]) -> Fact | None:
+def _fact(triple: _Triple, events: Sequence[Event]) -> TripleStatement | None:
     subject, thing = _entity(triple.subject, triple.subject_kind), _entity(triple.object, triple.object_kind)
     predicate = _snake(triple.predicate or "") or _snake(triple.relation) or "relates_to"
     if not subject or not thing or subject.name == thing.name:
         return None
     said = _statement(f"{subject.name} {predicate.replace('_', ' ')} {thing.name}", triple.turn, events)
     relation: Relation = next((r for r in get_args(Relation) if r.lower() == _snake(triple.relation)), "RELATES_TO")
-    return said and Fact(**dict(said), subject=subject, predicate=predicate, relation=relation, object=thing)
+    return said and TripleStatement(**dict(said), subject=subject, predicate=predicate, relation=relation, object=thing)
 
 
 def _entity(name: str, kind: str | None) -> Entity | None:

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from threading import Barrier
 
-from ...cognition.embedder import cores, load_embedder
+from ...cognition.embedding.embedder import cores
+from ...cognition.embedding.loading import load_embedder
 from ...schemas.base import in_parts
 from ...schemas.settings import Settings
 

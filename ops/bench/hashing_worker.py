@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...cognition import embedder
-from ...cognition.embedder import Vector, unit
-from ...cognition.text import STOP_WORDS
+from ...cognition.embedding import loading
+from ...cognition.embedding.embedder import Vector, unit
+from ...cognition.language.text import STOP_WORDS
 from ..cli.main import main
 
 
@@ -26,5 +26,5 @@ class HashingEmbedder:
 
 
 if __name__ == "__main__":
-    embedder.load_embedder = lambda settings: HashingEmbedder(settings.embedding_dimensions)
+    loading.load_embedder = lambda settings: HashingEmbedder(settings.embedding_dimensions)
     main()

@@ -5,7 +5,7 @@ import platform
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from ...cognition.embedder import cores
+from ...cognition.embedding.embedder import cores
 from ...schemas.ids import DEFAULT, User
 from ...schemas.topics import StageName
 from ...sinks.kafka.connection import shard

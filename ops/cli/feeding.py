@@ -99,7 +99,7 @@ def job(
 
 
 def _show_merges(settings: Settings) -> None:
-    from ...cognition.embedder import load_embedder
+    from ...cognition.embedding.loading import load_embedder
     from ...sinks.vectors import Encoder
     from ..consolidation import planned_merges
 

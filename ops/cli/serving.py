@@ -56,7 +56,7 @@ def api(context: typer.Context, env_file: EnvFile = None) -> None:
     async def run(stores: "Stores") -> None:
         import uvicorn
 
-        from ...cognition.embedder import load_embedder
+        from ...cognition.embedding.loading import load_embedder
         from ...recall.http.app import check_exposure, create_app
         from ...recall.reader import Reader
         from ...sinks.stores import with_fix

@@ -78,7 +78,7 @@ def reindex(
     env_file: EnvFile = None,
 ) -> None:
     """Rebuild Milvus, the graph and the Redis windows from MongoDB. Stop the workers before changing the model."""
-    from ...cognition.embedder import load_embedder
+    from ...cognition.embedding.loading import load_embedder
     from ...sinks.vectors import Encoder
     from ..reindex import reindex as rebuild
 

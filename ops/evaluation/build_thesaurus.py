@@ -12,9 +12,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ...cognition.frequency import is_coined
-from ...cognition.revision.thesaurus import FILE
-from ...cognition.text import stem
+from ...cognition.language.frequency import is_coined
+from ...cognition.language.text import stem
+from ...cognition.revising.thesaurus import FILE
 
 _PARTS = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 _SENSES = 2  # WordNet lists the commonest first, and the rare ones join words that nobody means alike

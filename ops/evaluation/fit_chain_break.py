@@ -12,10 +12,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import typer
 
-from ...cognition.break_features import LOOK_AHEAD, LOOK_BACK, Matrix, describe_places, read_turn
-from ...cognition.break_model import Axes, BreakModel, Network, embedder_family, probability
-from ...cognition.chain_break import Boundary, find_boundaries_with
-from ...cognition.embedder import load_embedder, unit
+from ...cognition.embedding.embedder import unit
+from ...cognition.embedding.loading import load_embedder
+from ...cognition.segmenting.boundaries import Boundary, find_boundaries_with
+from ...cognition.segmenting.features import LOOK_AHEAD, LOOK_BACK, Matrix, describe_places, read_turn
+from ...cognition.segmenting.model import Axes, BreakModel, Network, embedder_family, probability
 from ...schemas.errors import SetupError
 from ...schemas.settings import Settings
 from .datasets import read_dataset

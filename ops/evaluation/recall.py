@@ -10,8 +10,8 @@ from typing import Any, Self
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ...cognition.embedder import load_embedder
-from ...cognition.ranking import Weights
+from ...cognition.embedding.loading import load_embedder
+from ...cognition.ranking.ranker import Weights
 from ...recall.reader import Reader
 from ...recall.search import search
 from ...schemas.api import Kind, SearchRequest, SearchResponse

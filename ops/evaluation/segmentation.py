@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field, PositiveInt, model_validator
 
-from ...cognition.chain_break import Boundary, find_boundaries
-from ...cognition.embedder import Embedder, Vector, load_embedder
+from ...cognition.embedding.embedder import Embedder, Vector
+from ...cognition.embedding.loading import load_embedder
+from ...cognition.segmenting.boundaries import Boundary, find_boundaries
 from ...schemas.events import Event
 from ...schemas.settings import Settings
 from .datasets import Turn, as_events, f1, read_dataset, share

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import snowballstemmer
 from pydantic import BaseModel, Field
 
-from ...cognition.summary import summarise
-from ...cognition.topics import name_topic
+from ...cognition.reading.summary import summarise
+from ...cognition.reading.titles import name_topic
 from ...schemas.settings import Settings
 from .datasets import Turn, as_events, f1, read_dataset, share
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from ...cognition.extraction import extract_facts
-from ...cognition.text import words
+from ...cognition.language.text import words
+from ...cognition.reading.triples import extract_facts
 from ...schemas.facts import Relation
 from ...schemas.settings import Settings
 from .datasets import Turn, as_events, f1, read_dataset, share

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import httpx
 
-from ...cognition.embedder import load_embedder
+from ...cognition.embedding.loading import load_embedder
 from ...schemas.env_file import write_env_file
 from ...schemas.errors import Outage
 from ...schemas.settings import Settings

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Response
 
-from ...cognition.heat import heat
+from ...cognition.lifecycle.heat import heat
 from ...schemas.api import EventsAdded
 from ...schemas.base import Identifier, utc_now
 from ...schemas.browsing import ChainView, Changes, EventPage, EventView, UserPage

@@ -4,7 +4,7 @@ import asyncio
 
 from fastapi import APIRouter
 
-from ...cognition.communities import find_communities
+from ...cognition.graph.communities import find_communities
 from ...schemas.api import ContextRequest, ContextResponse, GraphResponse, SearchRequest, SearchResponse
 from ...schemas.base import Identifier
 from .. import context as contexts

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from ...cognition.heat import heat
+from ...cognition.lifecycle.heat import heat
 from ...cognition.redaction import redact_json
 from ...schemas import athena
 from ...schemas.api import MAX_QUERY_CHARS, MAX_RESULTS, ContextRequest, Hit, SearchRequest

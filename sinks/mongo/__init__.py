@@ -9,7 +9,7 @@ from ...schemas.errors import SetupError, one_line
 from ...schemas.settings import Settings
 from .chains import Chains, Cuts, Segments
 from .collection import Collection, guard
-from .erasures import Casualties, Tombstones
+from .erasures import ErasedItems, Tombstones
 from .events import Events, Sessions
 from .keys import Keys
 from .memories import Audits, Memories, Receipts
@@ -42,7 +42,7 @@ class Mongo:
         self.audits = Audits(self.database)
         self.receipts = Receipts(self.database)
         self.tombstones = Tombstones(self.database)
-        self.casualties = Casualties(self.database)
+        self.erased_items = ErasedItems(self.database)
         self.keys = Keys(self.database)
         self.meta = Meta(self.database)
 

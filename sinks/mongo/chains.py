@@ -7,7 +7,7 @@ from pymongo import IndexModel, UpdateOne
 
 from ...schemas.chains import Chain, Cut, Segment
 from ...schemas.ids import User
-from .collection import CHANGES, Collection, Document, Page, Watched
+from .collection import CHANGES, ChangeTracked, Collection, Document, Page
 
 _ACTIVE = {"status": "active"}
 _REJECTED = {"chainId": None}
@@ -28,7 +28,7 @@ class Cuts(Collection[Cut]):
         return await self._find({"cause": {"$in": causes}}) if causes else []
 
 
-class Segments(Watched[Segment]):
+class Segments(ChangeTracked[Segment]):
     name = "segments"
     model = Segment
     indexes = [IndexModel([("userKey", 1), ("chainId", 1), ("status", 1)]), CHANGES]  # noqa: RUF012
@@ -43,7 +43,7 @@ class Segments(Watched[Segment]):
         return await self._find({"userKey": user.key} | _REJECTED | _due(idle_since, cause))
 
 
-class Chains(Watched[Chain]):
+class Chains(ChangeTracked[Chain]):
     name = "cognitive_chains"
     model = Chain
     indexes = [  # noqa: RUF012

@@ -174,7 +174,7 @@ class Collection(Generic[M]):
                 raise
 
 
-class Watched(Collection[M]):
+class ChangeTracked(Collection[M]):
     """A collection whose readers can ask what is new. It needs the index `CHANGES`."""
 
     def _document(self, item: M) -> Document:

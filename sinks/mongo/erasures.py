@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pymongo import IndexModel, UpdateMany, UpdateOne
 
-from ...schemas.erasure import Casualty, Tombstone
+from ...schemas.erasure import ErasedItem, Tombstone
 from ...schemas.ids import User
 from ...schemas.topics import StageName
 from .collection import Collection, Page, guard
@@ -38,17 +38,17 @@ class Tombstones(Collection[Tombstone]):
             found = self._collection.aggregate([{"$unwind": "$ends"}, {"$group": by_partition}])
             return {(row["_id"][0], row["_id"][1]): row["offset"] async for row in found}
 
-    async def forget_topics(self, topics: Iterable[str]) -> None:
+    async def drop_ends_of(self, topics: Iterable[str]) -> None:
         await self._write([UpdateMany({}, {"$pull": {"ends": {"topic": topic}}}) for topic in topics])
 
 
-class Casualties(Collection[Casualty]):
+class ErasedItems(Collection[ErasedItem]):
     name = "erased"
-    model = Casualty
+    model = ErasedItem
     indexes = [IndexModel("tombstoneId"), IndexModel("userKey")]  # noqa: RUF012
 
-    async def note(self, casualties: Sequence[Casualty]) -> None:
-        await self._write([UpdateOne({"_id": c.id}, {"$set": self._document(c)}, upsert=True) for c in casualties])
+    async def note(self, erased_items: Sequence[ErasedItem]) -> None:
+        await self._write([UpdateOne({"_id": c.id}, {"$set": self._document(c)}, upsert=True) for c in erased_items])
 
-    async def of(self, tombstone: Tombstone) -> list[Casualty]:
+    async def of(self, tombstone: Tombstone) -> list[ErasedItem]:
         return await self._find({"tombstoneId": tombstone.id}, sort=["_id"])

@@ -10,12 +10,12 @@ from ...schemas.commands import Receipt
 from ...schemas.errors import Conflict
 from ...schemas.ids import User
 from ...schemas.memories import CURRENT, Change, Memory, Tier
-from .collection import CHANGES, Collection, Document, Page, Watched, guard
+from .collection import CHANGES, ChangeTracked, Collection, Document, Page, guard
 
 _SHORT_TERM = {"type": "short-term"}
 
 
-class Memories(Watched[Memory]):
+class Memories(ChangeTracked[Memory]):
     name = "memories"
     model = Memory
     counter = "revision"

@@ -34,7 +34,7 @@ class Recorder(Stage):
         self.seen += values
         return []
 
-    def forget(self):
+    def drop_caches(self):
         self.forgot += 1
 
 
@@ -103,9 +103,9 @@ async def test_a_rebalance_in_an_outage_commits_nothing_and_the_batch_comes_agai
     assert rig.messages("dead-letters") == []
 
 
-async def test_a_batch_that_was_frozen_or_abandoned_asks_for_mending(rig):
-    stage, mended = Recorder(), []
-    stage.mends = lambda records: mended.append([record.value for record in records]) or []
+async def test_a_batch_that_was_frozen_or_abandoned_asks_for_a_repair(rig):
+    stage, requested = Recorder(), []
+    stage.repair_requests = lambda records: requested.append([record.value for record in records]) or []
 
     def fault(values):
         if values == [b"frozen"]:
@@ -120,7 +120,7 @@ async def test_a_batch_that_was_frozen_or_abandoned_asks_for_mending(rig):
             await eventually(lambda value=value: value in stage.seen)
         rig.publish([b"abandoned"])
         await eventually(lambda: "milvus" in (worker.stage_app.not_ready or ""))
-    assert mended == [[b"frozen"], [b"abandoned"]]
+    assert requested == [[b"frozen"], [b"abandoned"]]
 
 
 async def test_a_failed_commit_is_tried_again(rig, monkeypatch):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memstream.cognition.knowledge import node_key
+from memstream.cognition.graph.derivation import node_key
 from memstream.schemas.errors import Outage
 from memstream.schemas.facts import Community, Edge, Node
 from memstream.schemas.ids import User, digest

@@ -195,7 +195,7 @@ async def test_analytics_labels_every_node_and_a_second_pass_changes_nothing(pum
 
 
 async def test_a_fact_stated_without_end_stops_counting_and_stalls_nothing(pump, idle, user, monkeypatch):
-    monkeypatch.setattr("memstream.cognition.memory.writing.MAX_OBSERVATIONS", 2)
+    monkeypatch.setattr("memstream.cognition.lifecycle.memories.writing.MAX_OBSERVATIONS", 2)
     await pump.ingest(say(user, *["I keep bees"] * 3))
     assert [edge["weight"] for edge in idle.find("MemoryEdges", user_id=user)] == [2]
     assert [message["version"] for message in pump.messages(Topic.FACTS, user_id=user)] == [1, 2]

@@ -59,7 +59,7 @@ async def test_reindex_rebuilds_every_derived_store_and_goes_on_after_a_crash(ne
     assert derived(rig) == before
 
     stray = Passage("f" * 32, "stray", User("default", "ana"), "default", "stray", utc_now())
-    await VectorIndex(Space.EVENTS, pump.stores.milvus, encoder).ensure([stray])
+    await VectorIndex(Space.EVENTS, pump.stores, encoder).ensure([stray])
     rig.mongo.MemoryEdges.update_many({}, {"$set": {"weight": 99}})
     assert (await reindex(pump.stores, encoder)).users == 5
     pump.rewind()
@@ -82,19 +82,19 @@ async def test_a_window_that_reindex_put_ahead_of_the_mark_takes_no_event_twice(
     assert not idle.redis.exists(window)
 
 
-async def test_late_writes_of_a_former_owner_are_mended(pump, idle, user, steady):
+async def test_late_writes_of_a_former_owner_are_repaired(pump, idle, user, steady):
     sent, owner, stores = numbered([user], 24), User("default", user), pump.stores
     await pump.ingest(sent[:4])
     old_graph, (old_chain,) = await stores.graph.read(owner), await stores.mongo.chains.of_user(owner)
     await pump.ingest(sent[4:])
     await stores.graph.write(old_graph.nodes, old_graph.edges)
     old = Passage.of(old_chain)._replace(text="an earlier summary")
-    await VectorIndex(Space.CHAINS, stores.milvus, Encoder(steady)).ensure([old])
+    await VectorIndex(Space.CHAINS, stores, Encoder(steady)).ensure([old])
 
     for stage, complaint in ((StageName.FORMATION, "chain vectors"), (StageName.GRAPH, "edges")):
         with pytest.raises(AssertionError, match=f"^{complaint}"):
             audit(idle, sent, pump.messages(Topic.CHAINS, Topic.PROMOTIONS, Topic.FACTS))
-        pump.send(pump.stages[stage].mends(pump.topics[STAGE_INPUTS[stage][0]]))
+        pump.send(pump.stages[stage].repair_requests(pump.topics[STAGE_INPUTS[stage][0]]))
         await pump.run()
     audit(idle, sent, pump.messages(Topic.CHAINS, Topic.PROMOTIONS, Topic.FACTS))
 
@@ -105,10 +105,10 @@ async def test_a_late_write_does_not_leave_the_vectors_of_archived_events(new_pu
     pump.tick(Job.ARCHIVE, utc_now() + timedelta(days=8))
     await pump.ingest([{"user_id": "ana", "event_id": "warm", "content": "I keep newts"}])
     events = await pump.stores.mongo.events.after(User("default", "ana"), 0)
-    await VectorIndex(Space.EVENTS, pump.stores.milvus, Encoder(steady)).ensure(list(map(Passage.of, events)))
+    await VectorIndex(Space.EVENTS, pump.stores, Encoder(steady)).ensure(list(map(Passage.of, events)))
     assert set(rig.vectors("stm_embeddings")) == {"e-0", "warm"}
 
-    pump.send(pump.stages[StageName.CHAIN_BREAK].mends(pump.topics[Topic.TO_CHAIN_BREAK]))
+    pump.send(pump.stages[StageName.CHAIN_BREAK].repair_requests(pump.topics[Topic.TO_CHAIN_BREAK]))
     await pump.run()
     assert set(rig.vectors("stm_embeddings")) == {"warm"}
 

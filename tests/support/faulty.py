@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pymongo.errors import AutoReconnect
 
-from memstream.cognition.embedder import OnnxEmbedder
+from memstream.cognition.embedding.local import OnnxEmbedder
 from memstream.ops.cli.main import main
 from memstream.sinks.mongo.collection import guard
 from memstream.sinks.mongo.events import Events
-from memstream.streams.intake import Intake
+from memstream.streams.intake.stage import Intake
 
 FAULT, TEXT = os.environ["FAULT"], os.environ["FAULT_TEXT"]
 

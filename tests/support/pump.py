@@ -11,7 +11,7 @@ from memstream.schemas.base import Position, utc_now
 from memstream.schemas.internal import Tick
 from memstream.schemas.topics import STAGE_INPUTS, Job, StageName, Topic
 from memstream.sinks.kafka.publisher import Outgoing
-from memstream.streams.stage import Record
+from memstream.streams.record import Record
 from memstream.topologies.worker import build_stages
 
 

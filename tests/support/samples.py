@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from memstream.cognition.embedder import unit
-from memstream.cognition.text import content_words
+from memstream.cognition.embedding.embedder import unit
+from memstream.cognition.language.text import content_words
 from memstream.schemas.base import Position
 from memstream.schemas.events import Event
 from memstream.schemas.settings import Settings

@@ -3,8 +3,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from memstream.cognition.break_model import BreakModel, shipped_model
-from memstream.cognition.chain_break import Boundary, find_boundaries
+from memstream.cognition.segmenting.boundaries import Boundary, find_boundaries
+from memstream.cognition.segmenting.model import BreakModel, shipped_model
 from memstream.schemas.errors import SetupError
 from memstream.schemas.events import ToolCall
 from memstream.schemas.settings import Settings

@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from memstream.cognition.chains import MAX_SEGMENTS, add_segment, at_version, describe_segment, place
-from memstream.cognition.heat import heat, is_frozen, recalled
-from memstream.cognition.reading import read_locally
-from memstream.cognition.summary import MAX_SUMMARY_CHARS
+from memstream.cognition.lifecycle.chains import MAX_SEGMENTS, add_segment, at_version, place
+from memstream.cognition.lifecycle.heat import heat, is_cold, recalled
+from memstream.cognition.reading.local import read_locally
+from memstream.cognition.reading.segments import describe_segment
+from memstream.cognition.reading.summary import MAX_SUMMARY_CHARS
 from memstream.schemas.base import Position
 from memstream.schemas.events import Event
 from memstream.schemas.settings import Settings
@@ -58,8 +59,8 @@ def test_a_recall_restarts_the_clock_but_strengthens_only_after_the_cooldown():
 def test_a_chain_freezes_only_when_both_idle_and_cold():
     chain = chain_of(segment())
     strong = chain.model_copy(update={"recall_strength": 20})
-    assert [is_frozen(chain, NOW + timedelta(days=days), SETTINGS) for days in (6, 8)] == [False, True]
-    assert not is_frozen(strong, NOW + timedelta(days=8), SETTINGS)
+    assert [is_cold(chain, NOW + timedelta(days=days), SETTINGS) for days in (6, 8)] == [False, True]
+    assert not is_cold(strong, NOW + timedelta(days=8), SETTINGS)
 
 
 def test_a_segment_joins_a_chain_that_is_similar_recent_active_and_not_full():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from memstream.cognition.embedder import load_embedder
+from memstream.cognition.embedding.loading import load_embedder
 from memstream.schemas.errors import SetupError
 from memstream.schemas.settings import Settings
 

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from memstream.cognition.break_model import BreakModel
+from memstream.cognition.segmenting.model import BreakModel
 from memstream.ops.evaluation import fit_chain_break, segmentation, summaries, triples
 from memstream.ops.evaluation.datasets import Turn, as_events, read_dataset
 from memstream.schemas.errors import SetupError

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from memstream.cognition.extraction import extract_facts
+from memstream.cognition.reading.triples import extract_facts
 from support.samples import HOSTILE_TEXTS, conversation, event
 
 

@@ -4,15 +4,16 @@ import time
 
 import pytest
 
-from memstream.cognition.reading import read_locally
-from memstream.cognition.revision import Comparison, Judge
-from memstream.schemas.facts import Fact
+from memstream.cognition.reading.local import read_locally
+from memstream.cognition.revising.judge import Comparison
+from memstream.cognition.revising.rules import RuleJudge
+from memstream.schemas.facts import TripleStatement
 from support.samples import HOSTILE_TEXTS, event
 
 
 @pytest.fixture(scope="module")
 def compare(embedder):
-    judge = Judge(embedder.embed)
+    judge = RuleJudge(embedder.embed)
 
     def ask(earlier, later):
         return judge.compare(earlier, later, float(embedder.embed([earlier])[0] @ embedder.embed([later])[0]))
@@ -82,7 +83,9 @@ def test_no_text_makes_it_slow(compare, text):
 
 
 def statements(text, **fields):
-    return [fact.content for fact in read_locally([event(text, **fields)]).facts if not isinstance(fact, Fact)]
+    return [
+        fact.content for fact in read_locally([event(text, **fields)]).facts if not isinstance(fact, TripleStatement)
+    ]
 
 
 @pytest.mark.parametrize("text", ["I no longer own a kayak", "My deadline is 4 May", "I don't eat meat"])

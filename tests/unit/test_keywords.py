@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memstream.cognition.keywords import query_terms, terms
-from memstream.cognition.periods import Period, closeness, find_period
-from memstream.cognition.ranking import Ranker, Weights, read_query
-from memstream.cognition.transcript import Transcript
+from memstream.cognition.ranking.keywords import query_terms, terms
+from memstream.cognition.ranking.periods import Period, closeness, find_period
+from memstream.cognition.ranking.ranker import Ranker, Weights, read_query
+from memstream.cognition.ranking.transcript import Transcript
 from memstream.ops.evaluation.datasets import Turn, as_events
 
 

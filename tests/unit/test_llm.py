@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memstream.cognition.embedder import load_embedder
+from memstream.cognition.embedding.loading import load_embedder
 from memstream.cognition.llm.client import LanguageModel
 from memstream.cognition.llm.pacing import Pacer, retry_after
 from memstream.cognition.llm.reply import BrokenReply, apply_reply, parse_reply
-from memstream.cognition.reading import read_locally
+from memstream.cognition.reading.local import read_locally
 from memstream.ops.evaluation.datasets import Turn, as_events
 from memstream.schemas.errors import SetupError
 from memstream.schemas.settings import Settings

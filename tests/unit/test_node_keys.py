@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from memstream.cognition.knowledge import node_key
+from memstream.cognition.graph.derivation import node_key
 from memstream.schemas.ids import User
 
 ANA = User("acme", "ana")

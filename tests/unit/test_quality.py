@@ -1,7 +1,7 @@
 import pytest
 
-from memstream.cognition.extraction import extract_facts
-from memstream.cognition.quality import judge, score_importance, score_quality
+from memstream.cognition.reading.quality import apply_gate, score_importance, score_quality
+from memstream.cognition.reading.triples import extract_facts
 from support.samples import conversation, event
 
 ADVICE = conversation(
@@ -11,7 +11,7 @@ ADVICE = conversation(
 
 
 def passes(events, mode="balanced"):
-    return judge(score_quality(events), len(extract_facts(events)), mode).passed
+    return apply_gate(score_quality(events), len(extract_facts(events)), mode).passed
 
 
 @pytest.mark.parametrize("mode", ["permissive", "balanced", "strict"])
@@ -68,7 +68,7 @@ def test_an_agent_at_work_passes_with_no_user():
 
 
 def test_a_rejection_names_the_score_and_the_threshold():
-    verdict = judge(score_quality(conversation("Thanks!")), 0, "strict")
+    verdict = apply_gate(score_quality(conversation("Thanks!")), 0, "strict")
     assert verdict.reason == "quality 0.30 is below the 0.7 of strict mode"
 
 

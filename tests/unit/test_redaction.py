@@ -6,7 +6,7 @@ from memstream.cognition.redaction import redact, redact_json
 from memstream.schemas.base import Position
 from memstream.schemas.errors import BadInput
 from memstream.streams.dead_letters import dead_letter
-from memstream.streams.stage import Record
+from memstream.streams.record import Record
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from memstream.cognition.summary import MAX_SUMMARY_CHARS, condense, find_entities, summarise
-from memstream.cognition.topics import name_topic
+from memstream.cognition.reading.summary import MAX_SUMMARY_CHARS, condense, find_entities, summarise
+from memstream.cognition.reading.titles import name_topic
 from memstream.schemas.events import ToolCall
 from support.samples import HOSTILE_TEXTS, conversation, event
 

@@ -1,0 +1,1 @@
+"""Derives a user's nodes, edges and communities from their facts."""

@@ -1,0 +1,91 @@
+"""Memories as nodes and edges. Everything is derived, and nothing is incremented."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from statistics import fmean
+
+from ...schemas.facts import Edge, Entity, Node, Triple
+from ...schemas.ids import User, digest
+from ...schemas.memories import MAX_SOURCES, KeyedTriple, Memory, Observation
+from ..language.names import canonical_name
+
+
+def node_key(user: User, name: str) -> str:
+    """The usual spelling in snake_case, and the scope. A name that loses characters (C++, 成都) gets a hash too."""
+    spelled = canonical_name(name)
+    slug = re.sub(r"[^a-z0-9_]", "", spelled)[:100]
+    return f"{slug}-{user.key}" if slug == spelled else f"{slug}.{digest(spelled)[:12]}-{user.key}"
+
+
+def keyed(user: User, triple: Triple, known: dict[str, Entity]) -> KeyedTriple:
+    """An entity keeps the spelling and kind that `known` first had for it."""
+    subject_key, object_key = node_key(user, triple.subject.name), node_key(user, triple.object.name)
+    return KeyedTriple(
+        subject=known.setdefault(subject_key, triple.subject),
+        predicate=triple.predicate,
+        relation=triple.relation,
+        object=known.setdefault(object_key, triple.object),
+        subject_key=subject_key,
+        object_key=object_key,
+        edge_key=digest("edge", subject_key, object_key, triple.relation),
+    )
+
+
+def node_id(key: str, entity: Entity) -> str:
+    return f"{entity.kind}/{key}"
+
+
+def derive_edges(memories: Iterable[Memory]) -> list[Edge]:
+    """An edge sums the current facts on it, so it is right only if `memories` holds them all."""
+    on_edge: dict[str, list[tuple[Observation, Memory, KeyedTriple]]] = defaultdict(list)
+    for memory in memories:
+        for key, triple in {triple.edge_key: triple for triple in memory.triples if memory.is_current_fact}.items():
+            on_edge[key] += [(observation, memory, triple) for observation in memory.observations]
+    edges = []
+    for key, seen in on_edge.items():
+        seen.sort(key=lambda said: (said[0].timestamp, said[0].order))
+        latest, memory, triple = seen[-1]
+        source, target = (node_id(*end) for end in triple.ends)
+        edges.append(
+            Edge(
+                key=key,
+                tenant_id=memory.tenant_id,
+                user_id=memory.user_id,
+                agent_id=latest.agent_id,
+                source=source,
+                target=target,
+                relation=triple.relation,
+                context_nuance=memory.wordings[latest.wording].content,
+                confidence=round(fmean(observation.confidence for observation, *_ in seen), 4),
+                weight=len(seen),
+                heat_score=latest.heat,
+                created_at=seen[0][0].timestamp,
+                last_seen=latest.timestamp,
+                sources=list(dict.fromkeys(observation.source for observation, *_ in seen))[-MAX_SOURCES:],
+            )
+        )
+    return edges
+
+
+def derive_nodes(memories: Iterable[Memory]) -> list[Node]:
+    """A node is right only if `memories` holds every current fact that names it."""
+    named: dict[str, tuple[Entity, Memory]] = {}
+    times: dict[str, list[datetime]] = defaultdict(list)
+    for memory in memories:
+        for key, entity in (end for triple in memory.triples if memory.is_current_fact for end in triple.ends):
+            named[key] = entity, memory
+            times[key] += [observation.timestamp for observation in memory.observations]
+    return [
+        Node(
+            key=key,
+            kind=entity.kind,
+            name=entity.name,
+            tenant_id=memory.tenant_id,
+            user_id=memory.user_id,
+            created_at=min(times[key]),
+            last_seen=max(times[key]),
+        )
+        for key, (entity, memory) in named.items()
+    ]

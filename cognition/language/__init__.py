@@ -1,0 +1,1 @@
+"""Words, sentences, names and English grammar, which the other packages build on."""

@@ -1,0 +1,1 @@
+"""Decides how chains and memories are created, change and fade."""

@@ -1,0 +1,1 @@
+"""The rules of the two memory tiers, written as changes to one user's memories."""

@@ -1,0 +1,77 @@
+"""Which tier a memory belongs in, how much it matters, and when it no longer does. The formulas are Engram's."""
+
+import math
+import re
+from datetime import datetime, timedelta
+
+from ....schemas.limits import LONGEST_TTL_SECONDS, SHORTEST_TTL_SECONDS
+from ....schemas.memories import Memory, Tier
+from ....schemas.settings import Settings
+from ...reading.triples import THE_USER
+
+_PASSING = re.compile(
+    r"\b(?:today|tonight|tomorrow|right now|currently|at the moment|working on|in progress"
+    r"|just (?:started|finished|did|updated)|this (?:morning|afternoon|evening|week)|temporary|reminder"
+    r"|don['’]?t forget)\b",
+    re.IGNORECASE,
+)
+_CUES = [
+    (re.compile(rf"\b(?:{words})", re.IGNORECASE), weight)
+    for words, weight in [
+        ("decision|decided|resolved", 0.18),
+        ("problem|incident|bug|failure|error", 0.12),
+        ("milestone|launch|release|deadline", 0.10),
+    ]
+]
+_WEIGHTY_TAGS = {"critical", "important", "pinned"}
+_ABOUT_THE_USER = re.compile(r"\s*(?:I|I'?m|my|we|our|(?:the )?user)\b", re.IGNORECASE)
+_RECENCY_HALF_LIFE = timedelta(days=30)
+
+
+def choose_tier(content: str, ttl: float | None, *, pinned: bool) -> Tier:
+    return "short-term" if ttl is not None or (not pinned and _PASSING.search(content)) else "long-term"
+
+
+def expiry(ttl: float | None, now: datetime, settings: Settings) -> datetime:
+    seconds = settings.short_term_ttl_seconds if ttl is None else ttl
+    return now + timedelta(seconds=round(min(max(seconds, SHORTEST_TTL_SECONDS), LONGEST_TTL_SECONDS)))
+
+
+def importance(memory: Memory, now: datetime, settings: Settings) -> float:
+    """Being said again counts as being read."""
+    uses = memory.access_count + len(memory.observations) - 1
+    score = 0.35 + min(0.25, 0.04 * math.log2(uses + 1))
+    score += sum(weight for cue, weight in _CUES if cue.search(memory.content))
+    score += 0.08 * any(tag.lower() in _WEIGHTY_TAGS for tag in memory.tags)
+    if memory.pinned:
+        return round(min(1.0, max(0.9, score + 0.25)), 4)
+    used_at = max(memory.observations[-1].recorded_at, memory.last_accessed_at or memory.created_at)
+    idle_days = max(0.0, (now - used_at) / timedelta(days=1))
+    return round(min(1.0, score * 0.5 ** (idle_days / settings.importance_half_life_days)), 4)
+
+
+def has_earned_promotion(memory: Memory, settings: Settings) -> bool:
+    """Scored at its last read, so that a late pass decides as a prompt one would."""
+    return (
+        (memory.type, memory.status) == ("short-term", "active")
+        and memory.access_count >= settings.promotion_reads
+        and importance(memory, memory.last_accessed_at or memory.created_at, settings) >= settings.promotion_importance
+    )
+
+
+def may_be_pruned(memory: Memory, now: datetime, settings: Settings) -> bool:
+    """That nobody has asked about a user's allergy does not make it less true."""
+    about_the_user = _ABOUT_THE_USER.match(memory.content) or any(
+        triple.subject.name in (THE_USER.name, memory.observations[0].speaker) for triple in memory.triples
+    )
+    return (
+        not (memory.pinned or about_the_user)
+        and importance(memory, now, settings) < settings.prune_importance
+        and now - memory.created_at >= timedelta(days=settings.prune_age_days)
+    )
+
+
+def ranking_weight(memory: Memory, now: datetime) -> float:
+    """What a match is multiplied by, from 0.7 to 1. Added instead, it would lift memories that do not match at all."""
+    recency = 0.5 ** max(0.0, (now - memory.created_at) / _RECENCY_HALF_LIFE)
+    return 0.7 + 0.2 * recency + 0.1 * memory.importance

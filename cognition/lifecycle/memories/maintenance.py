@@ -1,0 +1,112 @@
+"""What reads and time do to a user's memories."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from ....schemas.errors import BadInput
+from ....schemas.limits import MAX_TAGS
+from ....schemas.memories import REMOVED, Link, Memory, Observation, Read
+from .commands import promote
+from .importance import has_earned_promotion, importance, may_be_pruned
+from .user_memories import Cause, UserMemories
+from .writing import Writer
+
+_REMEMBERED_READS = 20
+_WORTH_WRITING = 0.01
+_MERGE_CANDIDATES = 20
+
+
+class Merge(NamedTuple):
+    keeper: Memory
+    other: Memory
+    similarity: float
+
+
+def count_read(memories: UserMemories, memory_ids: Iterable[str], cause: Cause) -> None:
+    """A read counts once: it is among the recent ones, or older than all of them."""
+    for memory in filter(None, map(memories.rows.get, memory_ids)):
+        reads = memory.recent_reads
+        forgotten = len(reads) == _REMEMBERED_READS and cause.now <= reads[0].at
+        if forgotten or memory.expired(cause.now) or memory.status in REMOVED or any(r.id == cause.id for r in reads):
+            continue
+        reads = sorted([*reads, Read(id=cause.id, at=cause.now)], key=lambda read: read.at)[-_REMEMBERED_READS:]
+        last = max(reads[-1].at, memory.last_accessed_at or cause.now)
+        update = {"access_count": memory.access_count + 1, "last_accessed_at": last, "recent_reads": reads}
+        _rescore(memories, memory.model_copy(update=update), cause, always=True)
+
+
+def due_for_promotion(memories: UserMemories) -> list[Memory]:
+    return [memory for memory in memories.rows.values() if has_earned_promotion(memory, memories.settings)]
+
+
+def promote_due(writer: Writer, cause: Cause) -> None:
+    for memory in due_for_promotion(writer.memories):
+        with suppress(BadInput):  # over the quota it stays short-term, and each pass tries again
+            promote(memory, writer, cause)
+
+
+def decay(memories: UserMemories, cause: Cause) -> None:
+    for memory in [memory for memory in memories.rows.values() if memory.is_current_fact]:
+        # Pruning a winner would bring back what it replaced.
+        is_winner = any(link.by == memory.id and link.kind in ("ends", "covers") for link in memories.links[memory.id])
+        if not is_winner and may_be_pruned(memory, cause.now, memories.settings):
+            memories.put(memories.rows[memory.id].model_copy(update={"status": "pruned"}), "prune", cause)
+        else:
+            _rescore(memories, memories.rows[memory.id], cause)
+
+
+def _rescore(memories: UserMemories, memory: Memory, cause: Cause, *, always: bool = False) -> None:
+    score = importance(memory, cause.now, memories.settings)
+    status = "stale" if score < memories.settings.stale_importance else "active"
+    if memory.is_current_fact and status != memory.status:
+        memories.put(memory.model_copy(update={"importance": score, "status": status}), "decay", cause)
+    elif always or abs(score - memory.importance) > _WORTH_WRITING:
+        memories.put_unversioned(memory.model_copy(update={"importance": score}))
+
+
+def plan_merges(writer: Writer) -> list[Merge]:
+    """Near-duplicates, each with a keeper that says all that it says. A high cosine alone merges nothing."""
+    memories, merges, taken = writer.memories, [], set()
+    eligible = {key: row for key, row in memories.rows.items() if row.is_current_fact and not row.contradicts}
+    ranked = sorted(eligible.values(), key=lambda row: (-row.importance, -row.created_at.timestamp(), row.id))
+    for keeper in ranked:
+        if keeper.id in taken:
+            continue
+        ruled = {end for link in memories.links[keeper.id] for end in (link.by, link.of)} | {keeper.id}
+        near = writer.neighbours.nearest("", writer.neighbours.vector(keeper), eligible)
+        for other, similarity in islice(near, _MERGE_CANDIDATES + 1):
+            if (
+                similarity >= memories.settings.consolidation_similarity
+                and not (other.pinned or other.id in taken or other.id in ruled)
+                and other.observations[0].speaker == keeper.observations[0].speaker
+                and writer.judge.covers(keeper.content, other.content, similarity)
+            ):
+                merges.append(Merge(keeper, other, similarity))
+                taken |= {keeper.id, other.id}
+    return merges
+
+
+def consolidate(writer: Writer, cause: Cause) -> None:
+    memories = writer.memories
+    for merge in plan_merges(writer):
+        keeper = memories.rows[merge.keeper.id]
+        update = {
+            "links": [*keeper.links, Link(kind="covers", by=keeper.id, of=merge.other.id)],
+            "tags": list(dict.fromkeys([*keeper.tags, *merge.other.tags]))[:MAX_TAGS],
+        }
+        memories.put(keeper.model_copy(update=update), "update", cause)
+
+
+def without(memory: Memory, is_erased: Callable[[Observation], bool]) -> Memory:
+    """Less the erased observations, and the tags and metadata that they brought."""
+    erased = list(filter(is_erased, memory.observations))
+    tags, keys = {tag for seen in erased for tag in seen.tags}, {key for seen in erased for key in seen.metadata_keys}
+    return memory.model_copy(
+        update={
+            "observations": [seen for seen in memory.observations if not is_erased(seen)],
+            "tags": [tag for tag in memory.tags if tag not in tags],
+            "metadata": {key: value for key, value in memory.metadata.items() if key not in keys},
+        }
+    )

@@ -1,0 +1,156 @@
+"""All of one user's memories, and the changes to them that are not stored yet."""
+
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from ....schemas.facts import Entity
+from ....schemas.ids import User, digest
+from ....schemas.memories import REMOVED, Action, Change, FactResultType, Link, Memory
+from ....schemas.settings import Settings
+from .importance import importance
+from .neighbours import Neighbours
+from .validity import derived
+
+_RESULTS: dict[Action, FactResultType] = {
+    "reinforce": "fact.reinforced",
+    "flag": "fact.flagged",
+}
+
+
+class Cause(NamedTuple):
+    id: str  # the same on redelivery
+    now: datetime
+    actor: str = "system"
+
+
+class UserMemories:
+    def __init__(self, user: User, rows: Iterable[Memory], settings: Settings) -> None:
+        self.user = user
+        self.settings = settings
+        self.rows: dict[str, Memory] = {}
+        self.links: dict[str, set[Link]] = defaultdict(set)
+        self.neighbours: Neighbours | None = None  # only writing needs the vectors
+        self.entities: dict[str, Entity] = {}  # by node key: the spelling and kind that it first had
+        self.observed: set[str] = set()
+        self.last_order = 0
+        self.stored: dict[str, Memory | None] = {}  # for each row changed since the last commit, what it was
+        for row in rows:
+            self._index(row)
+
+    def put(self, memory: Memory, action: Action, cause: Cause) -> Memory:
+        """Record a new version, and of every memory whose state follows from this one's."""
+        before = self.rows.get(memory.id)
+        affected = self._around(memory.id)
+        self._relink(before, memory)
+        self._record(derived(memory, ChainMap({memory.id: memory}, self.rows), self.links), action, cause)
+        self.rederive(affected | self._around(memory.id), cause)
+        return self.rows[memory.id]
+
+    def put_unversioned(self, memory: Memory) -> None:
+        """For what callers do not see as a change."""
+        before = self.rows.get(memory.id)
+        self.stored[memory.id] = self.stored.pop(memory.id, before)  # rows are saved in the order of their last change
+        self._index(memory)
+
+    def remove(self, memory_ids: Iterable[str], cause: Cause) -> None:
+        """For good, unlike the status `deleted`."""
+        affected: set[str] = set()
+        for key in memory_ids:
+            affected |= self._around(key)
+            memory = self.rows.pop(key)
+            self.stored.setdefault(key, memory)
+            self._relink(memory, None)
+        self.rederive(affected, cause)
+
+    def erase(self, left: Mapping[str, Memory], cause: Cause) -> None:
+        """`left` is what remains of each memory that loses observations."""
+        kept = {key: memory for key, memory in left.items() if memory.observations}
+        # All are stripped before any is recorded, or a knock-on change would put erased words in the audit trail.
+        for memory in kept.values():
+            self.put_unversioned(memory)
+        self.remove(left.keys() - kept, cause)
+        for key in kept:
+            self.put(self.rows[key], "erase", cause)
+
+    def unlink(self, memory_id: str, unwanted: Callable[[Link], bool]) -> set[str]:
+        """Take back decisions about a memory, wherever they are stored. Return the rows that must then be settled."""
+        affected, gone = self._around(memory_id), set(filter(unwanted, self.links.get(memory_id, ())))
+        for key in {end for link in gone for end in (link.by, link.of)} & self.rows.keys():
+            row = self.rows[key]
+            if not gone.isdisjoint(row.links):
+                self.put_unversioned(row.model_copy(update={"links": [link for link in row.links if link not in gone]}))
+        return affected
+
+    def rederive(self, memory_ids: Iterable[str], cause: Cause) -> None:
+        for key in sorted(self.rows.keys() & memory_ids):
+            before = self.rows[key]
+            if before.status not in REMOVED and (after := derived(before, self.rows, self.links)) != before:
+                self._record(after, _describe(before, after), cause)
+
+    def _around(self, memory_id: str) -> set[str]:
+        """Those linked to it, and those whose flag or merge depends on one of them being current."""
+        near = {end for link in self.links.get(memory_id, ()) for end in (link.by, link.of)}
+        for _ in range(2):
+            beyond = [link for key in near for link in self.links.get(key, ()) if link.kind in ("covers", "doubt")]
+            near |= {end for link in beyond for end in (link.by, link.of)}
+        return near
+
+    def _record(self, memory: Memory, action: Action, cause: Cause) -> None:
+        before = self.rows.get(memory.id)
+        version = before.version + 1 if before else 1
+        update = {"version": version, "updated_at": cause.now}
+        if action != "decay":
+            update |= {"edited_version": version, "importance": importance(memory, cause.now, self.settings)}
+        memory = memory.model_copy(update=update)
+        change = Change(
+            **self.user._asdict(),
+            id=digest("change", memory.id, version),
+            memory_id=memory.id,
+            version=version,
+            action=action,
+            result=_result(before, memory, action),
+            cause=cause.id,
+            actor=cause.actor,
+            created_at=cause.now,
+            after=memory.state(),
+        )
+        self.put_unversioned(memory.model_copy(update={"pending": [*(before.pending if before else []), change]}))
+
+    def _index(self, memory: Memory) -> None:
+        self._relink(self.rows.get(memory.id), memory)
+        self.rows[memory.id] = memory
+        self.observed.update(observation.id for observation in memory.observations)
+        self.last_order = max(self.last_order, *(observation.order for observation in memory.observations))
+        for triple in memory.triples:
+            for key, entity in triple.ends:
+                self.entities.setdefault(key, entity)
+        if self.neighbours:
+            self.neighbours.note(memory)
+
+    def _relink(self, before: Memory | None, after: Memory | None) -> None:
+        for link in before.links if before else ():
+            self.links[link.by].discard(link)
+            self.links[link.of].discard(link)
+        for link in after.links if after else ():
+            self.links[link.by].add(link)
+            self.links[link.of].add(link)
+
+
+def _describe(before: Memory, after: Memory) -> Action:
+    if after.status == "superseded" and before.status != "superseded":
+        return "supersede" if after.valid_to else "merge"
+    return "flag" if set(after.contradicts) - set(before.contradicts) else "revise"
+
+
+def _result(before: Memory | None, after: Memory, action: Action) -> FactResultType | None:
+    if after.type == "short-term":
+        return None
+    if after.status in REMOVED:
+        return "fact.removed"
+    if before is None or not before.has_vector:
+        return "fact.added"
+    if after.status == "superseded" and before.status != "superseded":
+        return "fact.superseded"
+    return _RESULTS.get(action, "fact.updated")

@@ -1,0 +1,75 @@
+"""When a memory was true. It is derived from sets of statements, so the order of their arrival cannot matter."""
+
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+
+from ....schemas.memories import CURRENT, REMOVED, Link, Memory, Observation, Period
+
+Links = Mapping[str, Collection[Link]]  # by the id of either end
+
+
+def in_time(observation: Observation) -> tuple[datetime, int]:
+    return observation.timestamp, observation.order
+
+
+def last_said(memory: Memory) -> tuple[datetime, int]:
+    return max(map(in_time, memory.observations))
+
+
+def periods_of(memory: Memory, rows: Mapping[str, Memory], links: Links) -> list[Period]:
+    """Saying it starts a period, and saying something that ends it closes one."""
+    said: list[tuple[Observation, str | None]] = [(observation, None) for observation in memory.observations]
+    for link, other in _active_links(memory, "ends", rows, links):
+        if link.of == memory.id:
+            said += [(seen, other.id) for seen in other.observations if link.wording in (None, seen.wording)]
+    periods: list[Period] = []
+    for observation, ender in sorted(said, key=lambda pair: in_time(pair[0])):
+        is_open = bool(periods) and periods[-1].valid_to is None
+        if ender and is_open:
+            periods[-1].valid_to, periods[-1].ended_by = observation.timestamp, ender
+        elif not ender and not is_open:
+            periods.append(Period(valid_from=observation.timestamp))
+    return periods
+
+
+def derived(memory: Memory, rows: Mapping[str, Memory], links: Links) -> Memory:
+    """The memory with every field that follows from its observations and its links."""
+    wordings = {key: memory.wordings[key] for key in dict.fromkeys(seen.wording for seen in memory.observations)}
+    triples = next((wording.triples for wording in wordings.values() if wording.triples), [])
+    periods = periods_of(memory, rows, links)
+    update = {
+        "wordings": wordings,
+        "content": next(iter(wordings.values())).content,
+        "triples": triples,
+        "predicate": triples[0].predicate if triples else None,
+        "sources": list(dict.fromkeys(observation.source for observation in memory.observations)),
+        "periods": periods,
+        "valid_from": periods[-1].valid_from,
+        "valid_to": periods[-1].valid_to,
+        "contradicts": [],
+    }
+    if memory.status not in REMOVED:
+        update["superseded_by"] = successor = periods[-1].ended_by or _keeper(memory, rows, links)
+        update["status"] = "superseded" if successor else memory.status if memory.status in CURRENT else "active"
+        if not successor:
+            doubted = {other.id: other for _, other in _active_links(memory, "doubt", rows, links)}
+            update["contradicts"] = sorted(key for key, other in doubted.items() if _is_current(other, rows, links))
+    return memory.model_copy(update=update)
+
+
+def _keeper(memory: Memory, rows: Mapping[str, Memory], links: Links) -> str | None:
+    """A merged memory stays out of sight only while the one that it was merged into holds."""
+    keepers = (other for link, other in _active_links(memory, "covers", rows, links) if link.of == memory.id)
+    return min((other.id for other in keepers if periods_of(other, rows, links)[-1].valid_to is None), default=None)
+
+
+def _is_current(memory: Memory, rows: Mapping[str, Memory], links: Links) -> bool:
+    return periods_of(memory, rows, links)[-1].valid_to is None and _keeper(memory, rows, links) is None
+
+
+def _active_links(memory: Memory, kind: str, rows: Mapping[str, Memory], links: Links) -> Iterable[tuple[Link, Memory]]:
+    """A removed memory has no say, so deleting a winner brings back what it had replaced."""
+    for link in links.get(memory.id, ()):
+        other = rows.get(link.by if link.of == memory.id else link.of)
+        if link.kind == kind and other and other.status not in REMOVED:
+            yield link, other

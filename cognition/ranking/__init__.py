@@ -1,0 +1,1 @@
+"""Decides how well a text answers a query."""

@@ -1,0 +1,92 @@
+"""Search terms in any script, and an index of them."""
+
+import unicodedata
+from array import array
+from collections import Counter, defaultdict
+from functools import lru_cache
+
+import numpy as np
+import regex
+import snowballstemmer
+
+from ..embedding.embedder import Vector
+from ..language.text import STOP_WORDS
+
+_UNSPACED = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_LETTERS = r"\p{L}\p{M}\p{N}"
+_SPACED = rf"[[{_LETTERS}]--[{_UNSPACED}]]"
+_TOKEN = regex.compile(
+    rf"(?P<unspaced>[[{_LETTERS}]&&[{_UNSPACED}]]+)"
+    rf"|(?P<word>{_SPACED}+(?:[-_.']{_SPACED}+)*(?:\+\+|#)?)"
+    r"|\p{Emoji_Presentation}",
+    regex.V1,
+)
+# Marks that writers leave out at will: accents, and Hebrew and Arabic vowels. In other scripts a mark is a letter.
+_OPTIONAL_MARKS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u0640\ufe0f\u00ad]")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"})
+_JOINER = regex.compile(r"[-_.']")
+_LETTERS_OR_DIGITS = regex.compile(r"\d+|\D+")
+_MAX_TERM_CHARS = 64
+
+
+def terms(text: str, *, keep_stop_words: bool = False) -> list[str]:
+    """Stems; pairs of characters where a script has no spaces; and identifiers such as QX-55 whole and in parts."""
+    found: list[str] = []
+    for match in _TOKEN.finditer(_fold(text)):
+        if run := match["unspaced"]:
+            found += [run[index : index + 2] for index in range(len(run) - 1)]
+            # One Chinese character or Korean syllable can be a word. One letter of the other scripts cannot.
+            found += run if len(run) == 1 else regex.findall(r"[\p{Han}\p{Hangul}]", run)
+        elif keep_stop_words or match[0] not in STOP_WORDS:
+            found += _word_terms(match[0][:_MAX_TERM_CHARS])
+    return found
+
+
+def query_terms(query: str) -> list[str]:
+    """Without stop words, unless the query has nothing else."""
+    return list(dict.fromkeys(terms(query) or terms(query, keep_stop_words=True)))
+
+
+def _fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+
+
+@lru_cache(maxsize=100_000)
+def _word_terms(word: str) -> tuple[str, ...]:
+    parts = [part for piece in _JOINER.split(word.removesuffix("'s")) for part in _LETTERS_OR_DIGITS.findall(piece)]
+    whole = ["".join(parts)] if len(parts) > 1 else []
+    # A stemmer keeps state while it works, so each call makes its own.
+    stemmer = snowballstemmer.stemmer("russian" if regex.match(r"\p{Cyrillic}", word) else "english")
+    return tuple(stemmer.stemWords([*whole, *parts]))
+
+
+class KeywordIndex:
+    """How often each term occurs in each text. Texts are numbered as they are added."""
+
+    def __init__(self) -> None:
+        self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))  # number, count, number, count, ...
+        self._lengths = array("f")
+        self.entries = 0
+
+    def add(self, text: str) -> None:
+        counts = Counter(terms(text, keep_stop_words=True))
+        for term, count in counts.items():
+            self._postings[term].extend((len(self._lengths), count))
+        self._lengths.append(counts.total())
+        self.entries += len(counts)
+
+    @property
+    def lengths(self) -> Vector:
+        return np.array(self._lengths, dtype=np.float32)
+
+    def counts(self, wanted: list[str]) -> Vector:
+        """A row for each term, and a column for each text."""
+        matrix = np.zeros((len(wanted), len(self._lengths)), dtype=np.float32)
+        for row, term in enumerate(wanted):
+            if term in self._postings:
+                numbers, counts = np.array(self._postings[term]).reshape(-1, 2).T
+                matrix[row, numbers] = counts
+        return matrix

@@ -1,0 +1,1 @@
+"""Decides what a segment says: its title, summary, statements and quality."""

@@ -1,0 +1,75 @@
+"""Facts from plain English statements, by rule.
+
+Only what a user asserts counts: not the assistant's words, a tool's output, a question, a supposition or a denial.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from ...schemas.events import Event
+from ...schemas.facts import Entity, TripleStatement
+from ..language.grammar.clauses import Clause, split_clauses
+from ..language.grammar.context import Context
+from ..language.grammar.predicates import Triple
+from ..language.grammar.statements import read_clause
+from ..language.text import clip, sentences
+
+THE_USER = Entity(name="user", kind="Identities")
+_MAX_SENTENCE_CHARS = 400
+_MAX_CLAUSES_PER_EVENT = 500
+MAX_FACTS_PER_EVENT = 50
+
+# Code, and lines quoted from someone else.
+_PASTED = re.compile(r"(?s:```.*?(?:```|\Z))|^>.*", re.MULTILINE)
+
+
+def extract_facts(events: Sequence[Event]) -> list[TripleStatement]:
+    messages = [event for event in events if event.type == "message"]
+    people = {event.name for event in messages if event.role == "user" and event.name and event.name.strip()}
+    context, facts = Context(THE_USER), []
+    for event in messages:
+        if event.role == "agent":
+            context.hear_agent(event.content)
+        elif event.role == "user":
+            name = event.name if len(people) > 1 and event.name in people else None
+            context.speaker = Entity(name=name, kind="Identities") if name else THE_USER
+            facts += [
+                TripleStatement(
+                    subject=triple.subject,
+                    predicate=triple.predicate,
+                    relation=triple.relation,
+                    object=triple.object,
+                    content=clip(sentence, _MAX_SENTENCE_CHARS),
+                    confidence=0.6 if triple.guessed else 0.8 if triple.subject == context.speaker else 0.7,
+                    event_id=event.event_id,
+                    timestamp=event.timestamp,
+                )
+                for sentence, triple in islice(_triples(event.content, context), MAX_FACTS_PER_EVENT)
+            ]
+            context.end_message()
+    return facts
+
+
+def _triples(text: str, context: Context) -> Iterator[tuple[str, Triple]]:
+    """Each triple once, with the sentence that said it."""
+    seen = set()
+    for sentence, clause in clauses_of(text):
+        for triple in read_clause(clause, context):
+            key = triple.subject.name.lower(), triple.predicate, triple.object.name.lower()
+            if key not in seen:
+                seen.add(key)
+                yield sentence, triple
+
+
+def clauses_of(text: str) -> Iterator[tuple[str, Clause]]:
+    """Each with its sentence."""
+    return islice(_clauses(text), _MAX_CLAUSES_PER_EVENT)
+
+
+def _clauses(text: str) -> Iterator[tuple[str, Clause]]:
+    for sentence in islice(dict.fromkeys(sentences(_PASTED.sub("\n", text))), _MAX_CLAUSES_PER_EVENT):
+        # A long sentence is read only in part, but its last mark still says whether it asks.
+        readable = clip(sentence, _MAX_SENTENCE_CHARS) + sentence[_MAX_SENTENCE_CHARS:][-1:]
+        for clause in split_clauses(readable):
+            yield sentence, clause

@@ -1,0 +1,1 @@
+"""The blob sink, which is the stage that owns the archive."""

@@ -1,0 +1,43 @@
+"""The blob sink: bundle what was archived, then free its vectors and original payloads."""
+
+from functools import partial
+
+from ...schemas.chains import Chain, Segment
+from ...schemas.results import ChainResult, SegmentResult
+from ...schemas.topics import StageName
+from ...sinks.kafka.publisher import Outgoing
+from ...sinks.stores import Stores
+from ...sinks.vectors import Encoder
+from ..chain_vectors import restore_vectors
+from ..stage import DispatchingStage, Handler, Handlers, count_decision, one_by_one
+from .bundles import archive
+from .erasure import erase_blobs
+
+
+class BlobSink(DispatchingStage):
+    name = StageName.BLOBS
+
+    def __init__(self, stores: Stores, encoder: Encoder) -> None:
+        self._mongo = stores.mongo
+        self._encoder = encoder
+        messages: dict[type, Handler] = dict.fromkeys([ChainResult, SegmentResult], one_by_one(self._on_archived))
+        erase = partial(erase_blobs, stores=stores, encoder=encoder)
+        super().__init__(stores, Handlers(messages, jobs={}, erase=erase, repair=None))
+
+    async def _on_archived(self, message: ChainResult | SegmentResult) -> list[Outgoing]:
+        subject = await self._read(message)
+        if subject and (subject.version, subject.status) == (message.version, "archived"):
+            await archive(subject, self._stores)
+            count_decision(self.name, "bundled")
+            subject = await self._read(message)
+        else:
+            count_decision(self.name, "outdated")
+        # It was revived while its vectors were being deleted, here or in a run that then crashed.
+        if isinstance(subject, Chain) and subject.status == "active":
+            await restore_vectors(subject, self._stores, self._encoder)
+        return []
+
+    async def _read(self, message: ChainResult | SegmentResult) -> Chain | Segment | None:
+        collection = self._mongo.chains if isinstance(message, ChainResult) else self._mongo.segments
+        subject = (await collection.get([message.subject_id])).get(message.subject_id)
+        return subject if subject and subject.user == message.user else None

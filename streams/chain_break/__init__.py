@@ -1,0 +1,1 @@
+"""The stage that owns events, their vectors, their cuts and the Redis windows."""

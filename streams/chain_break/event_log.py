@@ -1,0 +1,76 @@
+"""Appending accepted events to the log: each stored once, numbered for its user."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...schemas.erasure import Tombstone
+from ...schemas.errors import BadInput
+from ...schemas.events import Event, EventFields
+from ...schemas.internal import Accepted
+from ...sinks.blobs import Blobs, payload_key
+from ...sinks.mongo import Mongo
+from .open_threads import OpenThreads
+
+
+@dataclass
+class Appended:
+    events: dict[str, Event] = field(default_factory=dict)  # as stored, repeats included, in the order they came
+    new: dict[str, Event] = field(default_factory=dict)  # those of them that were not stored before
+    refused: list[tuple[Event, BadInput]] = field(default_factory=list)
+    erased: int = 0
+
+
+async def append(
+    batch: Sequence[Accepted], tombstones: Sequence[Tombstone], mongo: Mongo, blobs: Blobs, threads: OpenThreads
+) -> Appended:
+    stored = await mongo.events.get(accepted.event.key for accepted in batch)
+    threads.drop_caches(event.thread for event in stored.values())
+    last_seq = await threads.last_seqs({accepted.event.user for accepted in batch if accepted.event.key not in stored})
+
+    appended = Appended()
+    spare_blobs: set[str] = set()
+    for accepted in batch:
+        event = accepted.event
+        first = stored.get(event.key)
+        if any(tombstone.covers(event) for tombstone in tombstones):
+            spare_blobs |= _unused_uploads(event, first)
+            appended.erased += 1
+        elif first:
+            spare_blobs |= _unused_uploads(event, first)
+            if first.fingerprint == event.fingerprint:
+                appended.events[event.key] = first
+            else:
+                appended.refused.append((event, _conflict(event, first)))
+        elif accepted.uploaded and not await blobs.exists(
+            payload_key(event.user, event.attachments[0].blob_name or "")
+        ):
+            reason = "`payload_sha256` names no uploaded payload: give `send` the workers' blob settings"
+            appended.refused.append((event, BadInput("payload_missing", reason)))
+        else:
+            last_seq[event.user] += 1
+            numbered = event.model_copy(update={"seq": last_seq[event.user]})
+            stored[event.key] = appended.events[event.key] = appended.new[event.key] = numbered
+
+    await mongo.events.insert(list(appended.new.values()))
+    await mongo.sessions.note(appended.events.values())
+    await blobs.delete(spare_blobs)
+    return appended
+
+
+def as_producer_record(event: Event) -> bytes:
+    return event.model_dump_json(include={*EventFields.model_fields, "event_id", "timestamp"}).encode()
+
+
+def _conflict(event: Event, first: Event) -> BadInput:
+    difference = "in another session" if first.session_id != event.session_id else "with other content"
+    return BadInput("id_conflict", f"this user already has an event with this `event_id`, {difference}: use a new id")
+
+
+def _unused_uploads(repeat: Event, stored: Event | None) -> set[str]:
+    """Intake uploads a repeat's blobs too. They are orphans if the stored event has others, or has been archived."""
+    in_use = {
+        a.blob_name
+        for a in (stored.attachments if stored else ())
+        if a.blob_name and a.uri.endswith(payload_key(repeat.user, a.blob_name))
+    }
+    return {payload_key(repeat.user, name) for name in repeat.blob_names - in_use}

@@ -1,0 +1,179 @@
+"""Chain-break: store and embed events, decide where segments end, and mirror to Redis.
+
+A thread's whole state is its events that have no `segmentId`, so any worker can go on from MongoDB.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import timedelta
+
+import numpy as np
+
+from ...cognition.segmenting.boundaries import find_boundaries
+from ...schemas.base import utc_now
+from ...schemas.chains import Cut, CutReason
+from ...schemas.erasure import Tombstone
+from ...schemas.events import Event, Thread
+from ...schemas.ids import User, digest
+from ...schemas.internal import Accepted, Close, Purge, SegmentClosed, Tick
+from ...schemas.results import CommandOutcome
+from ...schemas.topics import Job, StageName, Topic
+from ...sinks.kafka.publisher import Outgoing
+from ...sinks.milvus import Passage, Space
+from ...sinks.stores import Stores
+from ...sinks.vectors import Encoder, VectorIndex
+from ..dead_letters import dead_letter
+from ..record import Record
+from ..results import command_result
+from ..stage import (
+    DispatchingStage,
+    Handlers,
+    JobHandler,
+    Run,
+    count_decision,
+    one_by_one,
+    readable,
+)
+from .erasure import erase_events
+from .event_log import append, as_producer_record
+from .open_threads import OpenThreads
+from .prefetch import Prefetcher
+
+
+class ChainBreak(DispatchingStage):
+    name = StageName.CHAIN_BREAK
+
+    def __init__(self, stores: Stores, encoder: Encoder) -> None:
+        self._mongo = stores.mongo
+        self._settings = stores.settings
+        self._vectors = VectorIndex(Space.EVENTS, stores, encoder)
+        self._threads = OpenThreads(stores.mongo.events)
+        self._prefetcher = Prefetcher(encoder)
+        self._had_repeats = False
+        closing = JobHandler(lambda _, page: stores.mongo.events.users_with_open(page), self._on_tick)
+        handlers = Handlers(
+            messages={Accepted: self._on_events, Close: one_by_one(self._on_close)},
+            jobs={Job.IDLE: closing, Job.CLOSE: closing},
+            erase=self._erase,
+            repair=self._vectors.reconcile,
+        )
+        super().__init__(stores, handlers)
+
+    def look_ahead(self, records: Sequence[Record], following: Sequence[Record]) -> None:
+        # Mostly repeats means a replay, whose vectors are stored already.
+        self._prefetcher.expect(*([] if self._had_repeats else map(_texts, (records, following))))
+
+    def drop_caches(self) -> None:
+        self._vectors.drop_caches()
+        self._threads.drop_caches()
+
+    async def _erase(self, tombstone: Tombstone, _: Purge) -> list[Outgoing]:
+        self.drop_caches()
+        self._prefetcher.expect()
+        await erase_events(tombstone, self._stores)
+        return []
+
+    async def _on_events(self, run: Run[Accepted]) -> list[Outgoing]:
+        appended = await append(run.messages, run.tombstones, self._mongo, self._stores.blobs, self._threads)
+        # A cut's cause is its thread's last event in the batch. After a crash, its replay announces the cut again.
+        causes = {event.thread: event.key for event in appended.events.values()}
+        new = list(appended.new.values())
+        events = await self._threads.open_in(causes, new)
+        cuts = await self._cut(events, causes.__getitem__, new=appended.new)
+        self._threads.remember(events, cuts, new)
+        repeats = [key for key in appended.events if key not in appended.new]
+        self._had_repeats = len(repeats) > len(appended.new)
+        cuts += await self._mongo.cuts.caused_by(repeats)
+        await self._stores.mirror.push(appended.events.values(), utc_now())
+
+        count_decision(self.name, "stored", len(new))
+        count_decision(self.name, "duplicate", len(run.messages) - len(new) - len(appended.refused) - appended.erased)
+        count_decision(self.name, "erased", appended.erased)
+        letters = [
+            dead_letter(self.name, Record(event.source, as_producer_record(event)), error)
+            for event, error in appended.refused
+        ]
+        return _announce(cuts) + letters
+
+    async def _on_close(self, close: Close) -> list[Outgoing]:
+        cause = digest("close", *close.user, close.command_id)
+        events = [
+            event
+            for event in await self._mongo.events.open_of([close.user])
+            if close.agent_id in (None, event.agent_id) and close.session_id in (None, event.session_id)
+        ]
+        outcome = CommandOutcome(command_id=close.command_id, command_type="close")
+        return [*await self._close(events, "close", cause), command_result(close.user, outcome)]
+
+    async def _on_tick(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
+        events = await self._mongo.events.open_of(users)
+        if tick.job is Job.IDLE:
+            silent_since = tick.now - timedelta(seconds=self._settings.segment_idle_seconds)
+            talking = {event.thread for event in events if event.ingested_at > silent_since}
+            events = [event for event in events if event.thread not in talking]
+        return await self._close(events, "idle" if tick.job is Job.IDLE else "close", tick.id)
+
+    async def _close(self, events: Sequence[Event], reason: CutReason, cause: str) -> list[Outgoing]:
+        self._threads.drop_caches({event.thread for event in events})
+        cuts = await self._cut(events, lambda _: cause, closing=reason)
+        return _announce(cuts + await self._mongo.cuts.caused_by([cause]))
+
+    async def _cut(
+        self,
+        events: Sequence[Event],
+        cause_of: Callable[[Thread], str],
+        closing: CutReason | None = None,
+        new: Collection[str] = (),
+    ) -> list[Cut]:
+        """Embed open events, and take from them the segments that have ended."""
+        passages = [Passage.of(event) for event in events]
+        embedded = await self._prefetcher.vectors(passage.text for passage in passages if passage.key in new)
+        vectors = await self._vectors.ensure(passages, new=new, embedded=embedded)
+        # The first decision wins: a cut stored just before a crash is finished, not made again.
+        unfinished = await self._mongo.cuts.holding([event.key for event in events if event.key not in new])
+        taken = {key for cut in unfinished for key in cut.event_keys}
+        threads: dict[Thread, list[Event]] = defaultdict(list)
+        for event in events:
+            if event.key not in taken:
+                threads[event.thread].append(event)
+
+        cuts = []
+        for thread, members in threads.items():
+            start = 0
+            matrix = np.stack([vectors[event.key] for event in members])
+            for end, reason, score in find_boundaries(members, matrix, self._settings, closing):
+                cuts.append(_new_cut(members[start:end], reason, score, cause_of(thread)))
+                start = end
+        await self._mongo.cuts.insert(cuts)
+        await self._mongo.events.assign_segments(unfinished + cuts)
+        for cut in cuts:
+            count_decision(self.name, f"cut_{cut.reason}")
+        return unfinished + cuts
+
+
+def _texts(records: Sequence[Record]) -> list[str]:
+    return [message.event.embedded_text for message in readable(records) if isinstance(message, Accepted)]
+
+
+def _new_cut(events: Sequence[Event], reason: CutReason, score: float | None, cause: str) -> Cut:
+    first = events[0]
+    return Cut(
+        id=digest("segment", first.key, str(first.source)),  # an erased event's id can be used again
+        tenant_id=first.tenant_id,
+        user_id=first.user_id,
+        agent_id=first.agent_id,
+        session_id=first.session_id,
+        event_keys=[event.key for event in events],
+        first_seq=first.seq,
+        reason=reason,
+        score=score,
+        cause=cause,
+    )
+
+
+def _announce(cuts: Iterable[Cut]) -> list[Outgoing]:
+    in_order = sorted({cut.id: cut for cut in cuts}.values(), key=lambda cut: cut.first_seq)
+    return [
+        Outgoing(Topic.TO_FORMATION, SegmentClosed(tenant_id=c.tenant_id, user_id=c.user_id, segment_id=c.id), c.user)
+        for c in in_order
+    ]

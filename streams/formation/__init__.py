@@ -1,0 +1,1 @@
+"""The stage that owns segments and chains."""

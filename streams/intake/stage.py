@@ -1,0 +1,168 @@
+"""Intake: validate, redact, move bulk to the blob store, and re-key by user."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+import orjson
+
+from ...cognition.redaction import redact_event
+from ...schemas import metrics
+from ...schemas.base import utc_now
+from ...schemas.erasure import Tombstone
+from ...schemas.errors import BadInput
+from ...schemas.events import Attachment, Event, InputEvent, ToolCall
+from ...schemas.fields import Json, decode_record
+from ...schemas.ids import digest, sha256
+from ...schemas.internal import Accepted
+from ...schemas.limits import INLINE_TEXT_CHARS
+from ...schemas.parsing import parse_event, split_messages
+from ...schemas.results import DeadLetter
+from ...schemas.topics import StageName, Topic
+from ...sinks.blobs import blob_name, payload_key
+from ...sinks.kafka.publisher import Outgoing
+from ...sinks.stores import Stores
+from ..dead_letters import dead_letter
+from ..record import Record
+from ..stage import Stage, count_decision
+
+
+class _Blob(NamedTuple):
+    kind: Literal["payload", "text", "part"]
+    sha256: str
+    mime_type: str | None
+    data: bytes | None  # None when the producer has uploaded it
+
+
+class _Upload(NamedTuple):
+    key: str
+    data: bytes
+    mime_type: str | None
+
+
+class Intake(Stage):
+    name = StageName.INTAKE
+
+    def __init__(self, stores: Stores) -> None:
+        self._blobs = stores.blobs
+        self._mappings = stores.settings.mappings
+        self._tombstones = stores.mongo.tombstones
+
+    async def process(self, records: Sequence[Record]) -> list[Outgoing]:
+        read = await asyncio.to_thread(self._read, records, utc_now())
+        tombstones = await self._tombstones.of_users(message.user for message, _ in read if message.user)
+        messages = []
+        for message, uploads in read:
+            if any(tombstone.user == message.user and _is_erased(message, tombstone) for tombstone in tombstones):
+                count_decision(self.name, "erased")
+                messages += _only_its_upload(message)
+                continue
+            messages.append(message)
+            for upload in uploads:
+                await self._blobs.put(*upload)
+        for _, message, *_ in messages:
+            if isinstance(message, Accepted):
+                metrics.EVENTS_IN.labels(message.event.role, message.event.type).inc()
+            count_decision(self.name, "accepted" if isinstance(message, Accepted) else "refused")
+        return messages
+
+    def _read(self, records: Sequence[Record], now: datetime) -> list[tuple[Outgoing, list[_Upload]]]:
+        messages: list[tuple[Outgoing, list[_Upload]]] = []
+        for record in records:
+            mapping = self._mappings.get(record.position.topic)
+            mapped: Json | None = {} if mapping else None
+            try:
+                # A null on somebody else's topic is compaction's delete marker, and no fault.
+                if mapping:
+                    mapped = mapping.apply(decode_record(record.value), record.key) if record.value else None
+                if mapping and mapped is None:
+                    count_decision(self.name, "skipped")
+                    continue
+                parts = split_messages(mapped or decode_record(record.value))
+            except BadInput as error:
+                messages.append((dead_letter(self.name, record, error, mapped), []))
+                continue
+            for place, part in parts:
+                try:
+                    given = parse_event(part)
+                except BadInput as error:
+                    # One bad message of several costs only itself.
+                    culprit = replace(record, value=orjson.dumps(part)) if place else record
+                    placed = BadInput(error.code, place + error.reason)
+                    messages.append((dead_letter(self.name, culprit, placed, None if place else mapped), []))
+                    continue
+                event, uploads = self._accept(given, record, place, now)
+                accepted = Accepted(event=event, uploaded=given.payload_sha256 is not None)
+                messages.append((Outgoing(Topic.TO_CHAIN_BREAK, accepted, event.user), uploads))
+        return messages
+
+    def _accept(self, given: InputEvent, record: Record, place: str, now: datetime) -> tuple[Event, list[_Upload]]:
+        given = redact_event(given)
+        fingerprint = given.fingerprint
+        source = record.position
+        event_id = given.event_id or digest(
+            source.topic, source.partition, source.offset, place, str(record.timestamp), fingerprint
+        )
+        key = given.user.event_key(event_id)
+
+        attachments, uploads = [], []
+        for blob in _blobs_of(given):
+            name = blob_name(key, blob.sha256)
+            where = payload_key(given.user, name)
+            attachments.append(
+                Attachment(kind=blob.kind, uri=self._blobs.uri(where), mime_type=blob.mime_type, blob_name=name)
+            )
+            if blob.data is not None:
+                uploads.append(_Upload(where, blob.data, blob.mime_type))
+
+        event = Event.model_validate(
+            dict(given)
+            | {
+                "key": key,
+                "event_id": event_id,
+                "content": given.content[:INLINE_TEXT_CHARS],
+                "tool_calls": _inline_calls(given.tool_calls),
+                "timestamp": given.timestamp or record.published_at(now),
+                "ingested_at": now,
+                "fingerprint": fingerprint,
+                "source": source,
+                "traceparent": record.traceparent,
+            }
+        )
+        return event.with_attachments(attachments + given.links), uploads
+
+
+def _is_erased(outgoing: Outgoing, tombstone: Tombstone) -> bool:
+    if isinstance(letter := outgoing.message, DeadLetter):
+        return tombstone.covers_letter(letter)
+    return isinstance(outgoing.message, Accepted) and tombstone.covers(outgoing.message.event)
+
+
+def _only_its_upload(outgoing: Outgoing) -> list[Outgoing]:
+    """Chain-break drops an erased event too, and only it can tell whether a newer event needs the producer's upload."""
+    accepted = outgoing.message
+    if not (isinstance(accepted, Accepted) and accepted.uploaded):
+        return []
+    blank = {"content": "", "name": None, "metadata": {}, "tool_calls": []}
+    event = accepted.event.with_attachments(accepted.event.attachments[:1]).model_copy(update=blank)
+    return [outgoing._replace(message=Accepted(event=event, uploaded=True))]
+
+
+def _blobs_of(event: InputEvent) -> list[_Blob]:
+    blobs = []
+    if event.payload_digest:
+        blobs.append(
+            _Blob("payload", event.payload_digest, event.mime_type or "application/octet-stream", event.payload)
+        )
+    if len(event.text) > INLINE_TEXT_CHARS:
+        whole = event.text.encode()
+        blobs.append(_Blob("text", sha256(whole), "text/plain; charset=utf-8", whole))
+    return blobs + [_Blob("part", sha256(part.data), part.mime_type, part.data) for part in event.binaries]
+
+
+def _inline_calls(calls: list[ToolCall]) -> list[ToolCall]:
+    if sum(len(call.arguments) for call in calls) <= INLINE_TEXT_CHARS:
+        return calls
+    return [call.model_copy(update={"arguments": call.arguments[: INLINE_TEXT_CHARS // len(calls)]}) for call in calls]

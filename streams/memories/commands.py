@@ -1,0 +1,84 @@
+"""Commands about memories, each carried out once."""
+
+import asyncio
+from collections.abc import Mapping
+from datetime import datetime
+
+from ...cognition.lifecycle.memories.commands import carry_out
+from ...cognition.lifecycle.memories.user_memories import Cause
+from ...cognition.lifecycle.memories.writing import Writer
+from ...schemas.commands import IdConflict, Overtaken, Receipt, Remember, Update, command_key
+from ...schemas.errors import BadInput
+from ...schemas.internal import RoutedCommand
+from ...schemas.memories import Change
+from ...schemas.results import CommandOutcome
+from ...schemas.topics import StageName
+from ...sinks.kafka.publisher import Outgoing
+from ...sinks.mongo import Mongo
+from ..results import command_refused, command_result
+from ..stage import Run, count_decision
+from .repository import MemoryRepository
+
+_SIDE_EFFECTS = ("supersede", "merge", "flag", "revise")
+
+
+async def run_commands(
+    run: Run[RoutedCommand], now: datetime, mongo: Mongo, repository: MemoryRepository
+) -> list[Outgoing]:
+    live = [routed for routed in run.messages if not any(tombstone.blocks(routed) for tombstone in run.tombstones)]
+    receipts = await mongo.receipts.get(map(_key, live))
+    new = {_key(routed): routed for routed in reversed(live) if _key(routed) not in receipts}
+    fresh = [routed for routed in live if new.get(_key(routed)) is routed]
+    texts = [r.command.content for r in fresh if isinstance(r.command, Remember | Update) and r.command.content]
+    async with repository.writers((routed.user for routed in fresh), texts) as writers:
+        # After opening, which completes the trail of a worker that died before it had stored the receipt.
+        done = {c.cause: c for c in await mongo.audits.caused_by(new) if c.action not in _SIDE_EFFECTS}
+        made = await asyncio.to_thread(
+            lambda: [_carry_out(routed, writers[routed.user], done, now) for routed in fresh]
+        )
+        # A refusal leaves no other trace, and a replay must not try it against what later commands did.
+        await mongo.receipts.keep_first(receipt for receipt in made if receipt.outcome.code)
+    await mongo.receipts.keep_first(receipt for receipt in made if not receipt.outcome.code)
+    receipts |= {receipt.id: receipt for receipt in made}
+
+    messages = await repository.announce([_key(routed) for routed in live])
+    answered = {id(routed) for routed in live}
+    for routed in run.messages:
+        receipt = receipts.get(_key(routed)) if id(routed) in answered else None
+        if receipt and receipt.fingerprint == routed.fingerprint:
+            messages.append(command_result(routed.user, receipt.outcome))
+        else:
+            error = IdConflict() if receipt else Overtaken()
+            messages.append(command_refused(routed.user, routed.command.command_id or "", routed.command.type, error))
+    return messages
+
+
+def _key(routed: RoutedCommand) -> str:
+    return command_key(routed.user, routed.command.command_id or "")
+
+
+def _carry_out(routed: RoutedCommand, writer: Writer, done: Mapping[str, Change], now: datetime) -> Receipt:
+    command, key = routed.command, _key(routed)
+    outcome = CommandOutcome(command_id=command.command_id or "", command_type=command.type)
+    if change := done.get(key):
+        outcome.memory_id, outcome.memory_version = change.memory_id, change.version
+        outcome.deduplicated = change.action == "reinforce"
+    else:
+        try:
+            memory = carry_out(routed, writer, Cause(key, now, command.actor))
+        except BadInput as error:
+            outcome.code, outcome.reason = error.code, error.reason
+        else:
+            outcome.memory_id, outcome.memory_version = memory.id, memory.version
+            own = memory.observations[0].id == key if isinstance(command, Remember) else memory.id == command.memory_id
+            outcome.deduplicated = not own
+        count_decision(StageName.GRAPH, "refused" if outcome.code else command.type)
+    return Receipt(
+        **routed.user._asdict(),
+        id=key,
+        fingerprint=routed.fingerprint,
+        outcome=outcome,
+        position=routed.position,
+        session_id=command.session_id if isinstance(command, Remember) else None,
+        created_at=now,
+    )

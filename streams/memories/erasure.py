@@ -1,0 +1,72 @@
+"""The graph sink's pass: memories lose their erased observations, and go if they had no others."""
+
+import asyncio
+
+from ...cognition.lifecycle.memories.maintenance import without
+from ...cognition.lifecycle.memories.user_memories import Cause
+from ...schemas.base import utc_now
+from ...schemas.erasure import ErasedItem, Tombstone
+from ...schemas.internal import Purge, Tick
+from ...schemas.memories import Observation
+from ...schemas.topics import Topic
+from ...sinks.kafka.publisher import Outgoing
+from ...sinks.mongo.collection import Page
+from ...sinks.stores import Stores
+from ..results import erased_results, fact_erased
+from ..stage import start_purge
+from .promotions import observation_id
+from .repository import MemoryRepository
+
+
+async def erase_memories(
+    tombstone: Tombstone, purge: Purge, stores: Stores, repository: MemoryRepository
+) -> list[Outgoing]:
+    mongo, user = stores.mongo, tombstone.user
+    stated = {observation_id(segment, fact) for segment in await mongo.segments.of_user(user) for fact in segment.facts}
+
+    def is_erased(seen: Observation) -> bool:
+        if seen.position is None:
+            return seen.id not in stated
+        return tombstone.names(seen.session_id, seen.source) and tombstone.precedes(seen.position, seen.recorded_at)
+
+    repository.drop_caches(user)  # a stale owner may have added rows that this worker has not seen
+    async with repository.open([user]) as loaded:
+        memories, cause = loaded[user], Cause(tombstone.id, utc_now())
+        erased = {
+            key: lost for key, row in memories.rows.items() if (lost := list(filter(is_erased, row.observations)))
+        }
+        left = {key: without(memories.rows[key], is_erased) for key in erased}
+        await mongo.erased_items.note(
+            [
+                ErasedItem.of(tombstone, "memory", key, row.version + 1, removed=not row.observations)
+                for key, row in left.items()
+                if row.type == "long-term"
+            ]
+        )
+        # Any entry from then on may show what the erased observation brought.
+        await mongo.audits.delete_from({key: min(seen.version for seen in lost) for key, lost in erased.items()})
+        await asyncio.to_thread(memories.erase, left, cause)
+    repository.drop_caches(user)  # its indexes still hold the erased words
+    await repository.reconcile(memories)
+    await mongo.audits.retain(user, memories.rows)
+    await mongo.receipts.delete(
+        receipt.id
+        for receipt in await mongo.receipts.of_user(user)
+        if receipt.outcome.command_type != "erase" and tombstone.precedes(receipt.position)
+        if tombstone.names(receipt.session_id, receipt.outcome.command_id)
+    )
+
+    if not (purge.command or erased):
+        return []
+    erased_items = [item for item in await mongo.erased_items.of(tombstone) if item.kind == "memory"]
+    return [
+        *await repository.announce([cause.id]),
+        *(fact_erased(item, tombstone.created_at) for item in erased_items if item.removed),
+        *erased_results(Topic.FACTS, purge, erased_items),
+    ]
+
+
+async def rechecks(tick: Tick, stores: Stores) -> list[Outgoing]:
+    """Purge once more, some minutes after an erasure, for a write that landed after its worker gave up or died."""
+    due = await stores.mongo.tombstones.due(Page(tick.partition, stores.settings.partitions, ""), tick.now)
+    return [start_purge(tombstone, last=True) for tombstone in due]

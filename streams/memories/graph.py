@@ -1,0 +1,70 @@
+"""Keeping the graph equal to what the current facts say."""
+
+import asyncio
+from collections.abc import Collection, Iterable
+
+from ...cognition.graph.communities import find_communities
+from ...cognition.graph.derivation import derive_edges, derive_nodes, node_id
+from ...cognition.lifecycle.memories.user_memories import UserMemories
+from ...schemas.facts import Edge, Node
+from ...schemas.ids import User
+from ...schemas.memories import Memory
+from ...schemas.topics import StageName
+from ...sinks.stores import Stores
+from ..stage import count_decision
+
+
+async def update_graph(loaded: Collection[UserMemories], stores: Stores) -> None:
+    """Write the nodes and edges that the users' unstored changes touch."""
+    nodes: list[Node] = []
+    edges: list[Edge] = []
+    gone_edges: set[str] = set()
+    gone_nodes: dict[User, set[str]] = {}
+    for memories in loaded:
+        versions = ((before, memories.rows.get(key)) for key, before in memories.stored.items())
+        changed = (row for pair in versions if not pair[1] or pair[1].pending for row in pair if row)
+        if not (triples := [triple for row in changed if row.is_current_fact for triple in row.triples]):
+            continue
+        node_ids = {node_id(*end) for triple in triples for end in triple.ends}
+        edge_keys = {triple.edge_key for triple in triples}
+        on_edges = [
+            row for row in memories.rows.values() if any(triple.edge_key in edge_keys for triple in row.triples)
+        ]
+        own_nodes = [node for node in derive_nodes(memories.rows.values()) if node.id in node_ids]
+        own_edges = [edge for edge in derive_edges(on_edges) if edge.key in edge_keys]
+        nodes += own_nodes
+        edges += own_edges
+        gone_edges |= edge_keys - {edge.key for edge in own_edges}
+        gone_nodes[memories.user] = node_ids - {node.id for node in own_nodes}
+    await stores.graph.remove(set().union(*gone_nodes.values()), gone_edges)
+    await stores.graph.write(nodes, edges)
+    for user in (user for user, gone in gone_nodes.items() if gone):
+        await _refresh_communities(user, stores)
+
+
+async def rebuild_graph(user: User, memories: Iterable[Memory], stores: Stores) -> None:
+    """Write all of one user's graph, from all of their memories."""
+    memories = list(memories)
+    nodes, edges = await asyncio.to_thread(lambda: (derive_nodes(memories), derive_edges(memories)))
+    graph = await stores.graph.read(user)
+    await stores.graph.remove(
+        {node.id for node in graph.nodes} - {node.id for node in nodes},
+        {edge.key for edge in graph.edges} - {edge.key for edge in edges},
+    )
+    await stores.graph.write(nodes, edges)
+    await _refresh_communities(user, stores)
+
+
+async def analyse_user(user: User, stores: Stores) -> None:
+    graph = await stores.graph.read(user)
+    nodes, communities = await asyncio.to_thread(find_communities, graph)
+    before = {node.id: node for node in graph.nodes}
+    await stores.graph.write([node for node in nodes if node != before[node.id]])
+    await stores.graph.replace_communities(user, communities)
+    count_decision(StageName.GRAPH, "analysed")
+
+
+async def _refresh_communities(user: User, stores: Stores) -> None:
+    """A community is named after its members, so it cannot wait for the next analytics job to lose one."""
+    if await stores.graph.has_communities(user):
+        await analyse_user(user, stores)

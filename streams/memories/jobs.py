@@ -1,0 +1,80 @@
+"""What reads and the periodic jobs do to memories."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from ...cognition.lifecycle.memories.maintenance import consolidate, count_read, decay, due_for_promotion, promote_due
+from ...cognition.lifecycle.memories.user_memories import Cause, UserMemories
+from ...schemas.ids import User
+from ...schemas.internal import MemoriesRead, Tick
+from ...schemas.topics import StageName
+from ...sinks.kafka.publisher import Outgoing
+from ...sinks.mongo.collection import Page
+from ...sinks.stores import Stores
+from ..stage import count_decision
+from .erasure import rechecks
+from .graph import analyse_user
+from .repository import MemoryRepository
+
+
+async def count_reads(reads: Sequence[MemoriesRead], now: datetime, repository: MemoryRepository) -> list[Outgoing]:
+    """A memory is promoted by the read that earns it, and does not wait for a job."""
+    async with repository.open(read.user for read in reads) as loaded:
+        for read in reads:
+            count_read(loaded[read.user], read.memory_ids, Cause(read.id, read.at))
+        for user, read in {read.user: read for read in reads}.items():
+            await _promote(loaded[user], Cause(read.id, now), repository)
+    return await repository.announce([read.id for read in reads])
+
+
+@dataclass(frozen=True)
+class Jobs:
+    stores: Stores
+    repository: MemoryRepository
+
+    async def owners(self, tick: Tick, page: Page) -> list[User]:
+        return await self.stores.mongo.memories.owners(page, tick.tenant_id)
+
+    async def users_to_sweep(self, tick: Tick, page: Page) -> list[User]:
+        return await self.stores.mongo.memories.users_to_sweep(page, tick.now, self.stores.settings.promotion_reads)
+
+    async def sweep(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
+        async def sweep_user(memories: UserMemories, cause: Cause) -> None:
+            await _promote(memories, cause, self.repository)
+            if expired := [key for key, row in memories.rows.items() if row.expired(tick.now)]:
+                await self.stores.mongo.audits.delete_from(dict.fromkeys(expired, 0))
+                memories.remove(expired, cause)
+                count_decision(StageName.GRAPH, "swept", len(expired))
+
+        return await self._change(tick, users, sweep_user) + ([] if tick.after else await rechecks(tick, self.stores))
+
+    async def decay(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
+        return await self._change(tick, users, partial(asyncio.to_thread, decay))
+
+    async def consolidate(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
+        async def consolidate_user(memories: UserMemories, cause: Cause) -> None:
+            await _promote(memories, cause, self.repository)
+            await asyncio.to_thread(consolidate, await self.repository.writer(memories), cause)
+
+        return await self._change(tick, users, consolidate_user)
+
+    async def analyse(self, _: Tick, users: Sequence[User]) -> list[Outgoing]:
+        for user in users:
+            await analyse_user(user, self.stores)
+        return []
+
+    async def _change(
+        self, tick: Tick, users: Sequence[User], change: Callable[[UserMemories, Cause], Awaitable[None]]
+    ) -> list[Outgoing]:
+        for user in users:
+            async with self.repository.open([user]) as loaded:
+                await change(loaded[user], Cause(tick.id, tick.now))
+        return await self.repository.announce([tick.id])
+
+
+async def _promote(memories: UserMemories, cause: Cause, repository: MemoryRepository) -> None:
+    if due_for_promotion(memories):
+        await asyncio.to_thread(promote_due, await repository.writer(memories), cause)

@@ -1,0 +1,149 @@
+"""Loads, caches and stores users' memories.
+
+A changed row is saved with its changes in `pending`. The audit trail, Milvus and the graph are written after it, and
+only then is `pending` emptied. So whoever loads a row that still has some finishes the work of a worker that died.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from contextlib import asynccontextmanager
+
+from cachetools import LRUCache
+
+from ...cognition.embedding.embedder import Vector
+from ...cognition.lifecycle.memories.neighbours import Neighbours
+from ...cognition.lifecycle.memories.user_memories import Cause, UserMemories
+from ...cognition.lifecycle.memories.writing import Writer
+from ...cognition.revising.judge import Judge
+from ...schemas.ids import User
+from ...schemas.memories import Memory
+from ...sinks.kafka.publisher import Outgoing
+from ...sinks.milvus import Passage, Space
+from ...sinks.stores import Stores
+from ...sinks.vectors import Encoder, VectorIndex
+from ..results import change_results
+from .graph import rebuild_graph, update_graph
+
+_CACHED_ROWS = 30_000
+_ROWS_PER_USER = 5  # what a user with no memories costs in the cache
+
+
+class MemoryRepository:
+    def __init__(self, stores: Stores, encoder: Encoder, judge: Judge) -> None:
+        self._stores = stores
+        self._mongo = stores.mongo
+        self._encoder = encoder
+        self._judge = judge
+        self._embedded: dict[str, Vector] = {}
+        self._cache: LRUCache[User, UserMemories] = LRUCache(
+            _CACHED_ROWS, lambda memories: min(_CACHED_ROWS, len(memories.rows) + _ROWS_PER_USER)
+        )
+
+    def drop_caches(self, user: User | None = None) -> None:
+        self._embedded = {}
+        self._judge.drop_caches()
+        if user:
+            self._cache.pop(user, None)
+        else:
+            self._cache.clear()
+
+    @asynccontextmanager
+    async def open(self, users: Iterable[User]) -> AsyncIterator[dict[User, UserMemories]]:
+        """Changes are stored at the end. Until then the users are out of the cache, so none stays half changed."""
+        loaded = {user: self._cache.pop(user, None) or await self._load(user) for user in dict.fromkeys(users)}
+        yield loaded
+        await self._commit(loaded.values())
+        self._cache.update(loaded)
+
+    @asynccontextmanager
+    async def writers(self, users: Iterable[User], texts: Iterable[str] = ()) -> AsyncIterator[dict[User, Writer]]:
+        """As `open`, with the vectors that writing needs. `texts` are embedded in one go, and any other by itself."""
+        self._embedded = await self._encoder.embed(texts)
+        async with self.open(users) as loaded:
+            yield {user: await self.writer(memories) for user, memories in loaded.items()}
+
+    async def writer(self, memories: UserMemories) -> Writer:
+        if memories.neighbours is None:
+            vectors = await self._index().ensure([Passage.of(row) for row in memories.rows.values() if row.has_vector])
+            neighbours = Neighbours(self._vector_of, self._stores.settings.embedding_dimensions)
+            await asyncio.to_thread(
+                lambda: [neighbours.note(row, vectors.get(key)) for key, row in memories.rows.items()]
+            )
+            memories.neighbours = neighbours
+        return Writer(memories, self._judge, self._vector_of)
+
+    async def announce(self, causes: Sequence[str]) -> list[Outgoing]:
+        """From the audit trail, so that a replay sends what the first run would have."""
+        order = {cause: place for place, cause in enumerate(dict.fromkeys(causes))}
+        changes = await self._mongo.audits.caused_by(order)
+        changes.sort(key=lambda change: (order[change.cause], change.version, change.memory_id))
+        return [message for change in changes for message in change_results(change)]
+
+    async def reconcile(self, memories: UserMemories) -> None:
+        """Make Milvus and the graph agree with memories whose changes have been saved."""
+        await self._index().reconcile(memories.user)
+        await rebuild_graph(memories.user, memories.rows.values(), self._stores)
+
+    async def repair(self, user: User) -> None:
+        async with self.open([user]) as loaded:
+            await self.reconcile(loaded[user])
+
+    def _index(self) -> VectorIndex:
+        return VectorIndex(Space.MEMORIES, self._stores, self._encoder)
+
+    def _vector_of(self, text: str) -> Vector:
+        embedded = self._embedded
+        if text not in embedded:
+            embedded[text] = self._encoder.embed_blocking([text])[0]
+        return embedded[text]
+
+    async def _load(self, user: User) -> UserMemories:
+        memories = UserMemories(user, await self._mongo.memories.of_user(user), self._stores.settings)
+        if unfinished := [row for row in memories.rows.values() if row.pending]:
+            last = unfinished[-1].pending[-1]
+            # The worker may have died before it saved the memories that these changes affect.
+            memories.rederive(set(memories.rows), Cause(last.cause, last.created_at, last.actor))
+            await self._save([memories])
+            await self.reconcile(memories)
+            await self._finish([memories], [row for row in memories.rows.values() if row.pending])
+        return memories
+
+    async def _commit(self, loaded: Collection[UserMemories]) -> None:
+        await self._save(loaded)
+        changed = [
+            (memories, before, memories.rows.get(key)) for memories in loaded for key, before in memories.stored.items()
+        ]
+        embedded, passages, gone = {}, [], []
+        for memories, before, row in changed:
+            had_vector = before is not None and before.has_vector
+            if row and row.has_vector and not (before and had_vector and before.content == row.content):
+                passages.append(Passage.of(row))
+                embedded |= {row.content: memories.neighbours.vector(row)} if memories.neighbours else {}
+            elif before and had_vector and not (row and row.has_vector):
+                gone.append(before.id)
+        await self._index().ensure(passages, new={passage.key for passage in passages}, embedded=embedded)
+        await self._stores.milvus.delete(Space.MEMORIES, gone)
+        await update_graph(loaded, self._stores)
+        await self._finish(loaded, [row for *_, row in changed if row and row.pending])
+
+    async def _save(self, loaded: Collection[UserMemories]) -> None:
+        rows, revisions, removed = {}, {}, []
+        for memories in loaded:
+            for key, before in memories.stored.items():
+                if before:
+                    revisions[key] = before.revision
+                if row := memories.rows.get(key):
+                    rows[key] = memories.rows[key] = row.model_copy(update={"revision": revisions.get(key, 0) + 1})
+                else:
+                    removed.append(key)
+        await self._mongo.memories.save(rows, revisions)
+        await self._mongo.memories.delete(removed)
+
+    async def _finish(self, loaded: Collection[UserMemories], rows: Sequence[Memory]) -> None:
+        await self._mongo.audits.keep_first(change for row in rows for change in row.pending)
+        await self._mongo.memories.clear_pending(rows)
+        by_user = {memories.user: memories for memories in loaded}
+        for row in rows:
+            by_user[row.user].rows[row.id] = row.model_copy(update={"pending": []})
+        for memories in loaded:
+            memories.stored.clear()

@@ -102,5 +102,5 @@ class _Rebuild:
             restored = False
             while not restored:
                 mark = await mirror.mark(user, agent_id)
-                latest = await events.latest(user, agent_id, self.stores.settings.window_size)
+                latest = await events.before(user, None, self.stores.settings.window_size, agent_id)
                 restored = not latest or await mirror.restore_window(latest, mark, utc_now())

@@ -52,6 +52,10 @@ class EventFields(Scoped):
         return Thread(self.user, self.agent_id, self.session_id)
 
     @property
+    def is_user_message(self) -> bool:
+        return (self.role, self.type) == ("user", "message")
+
+    @property
     def text(self) -> str:
         """What was said, with the tool calls spelled out."""
         return "\n".join(filter(None, [self.content, *(f"{c.name}({c.arguments})" for c in self.tool_calls)]))

@@ -108,9 +108,9 @@ class Mirror:
                     settings.window_key.format(**ids),
                     _QUEUE.format(**ids),
                     WORK_QUEUE,
-                    *(_RESULT.format(**ids, task=_task_id(event)) for event in members if _has_task(event)),
+                    *(_RESULT.format(**ids, task=_task_id(event)) for event in members if event.is_user_message),
                 ]
-                entries = [part for e in members for part in (e.seq, _entry(e), _envelope(e) if _has_task(e) else b"")]
+                entries = [part for event in members for part in (event.seq, _entry(event), _envelope(event))]
                 await self._push(keys, [*limits, *entries], client=pipeline)
             await pipeline.execute()
 
@@ -179,10 +179,6 @@ def _key_parts(user: User, agent_id: str) -> dict[str, str]:
     return {"tenant": escape(user.tenant_id), "user": escape(user.user_id), "agent": escape(agent_id)}
 
 
-def _has_task(event: Event) -> bool:
-    return (event.role, event.type) == ("user", "message")
-
-
 def _task_id(event: Event) -> str:
     return str(uuid.UUID(event.key))
 
@@ -196,6 +192,8 @@ def _entry(event: Event) -> bytes:
 
 
 def _envelope(event: Event) -> bytes:
+    if not event.is_user_message:
+        return b""
     task = {"id": _task_id(event), "type": _TASK_TYPE}
     scope = {"tenantId": event.tenant_id, "userId": event.user_id, "agentId": event.agent_id}
     return _json(task | {"payload": task | scope | {"timestamp": event.timestamp}, "enqueued_at": event.ingested_at})

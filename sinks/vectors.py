@@ -87,17 +87,18 @@ class VectorIndex:
 
         Milvus is listed first. A document is written before its vector, so a new one is never taken for a stray.
         """
-        while True:
-            stored, wanted = await self._milvus.digests_of(self._space, user), set[str]()
+        wanted: set[str] = set()
+        for _ in range(2):  # the second round restores a chain that was revived while its vectors were being deleted
+            stored, wanted = await self._milvus.digests_of(self._space, user), set()
             async for passages in self._wanted(user, on_events):
                 wanted.update(passage.key for passage in passages)
                 if outdated := [passage for passage in passages if stored.get(passage.key) != passage.text_digest]:
                     self.drop_caches()
                     await self.ensure(outdated)
             if not (strays := stored.keys() - wanted):
-                return len(wanted)
-            # Another round follows, in case a chain was revived while its vectors were being deleted.
+                break
             await self._milvus.delete(self._space, sorted(strays))
+        return len(wanted)
 
     async def _wanted(self, user: User, on_events: Callable[[list[Event]], None]) -> AsyncIterator[list[Passage]]:
         """Yield what should have a vector, which is whatever is neither archived nor removed."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import openai
 
+from ...schemas.base import in_parts
 from ...schemas.settings import OPENAI_URL, Settings
 from .embedder import Vector, unit
 
@@ -23,7 +24,7 @@ class RemoteEmbedder:
         )
 
     def embed(self, texts: Sequence[str]) -> Vector:
-        parts = (texts[start : start + _TEXTS_PER_CALL] for start in range(0, len(texts), _TEXTS_PER_CALL))
+        parts = in_parts(texts, _TEXTS_PER_CALL)
         return unit(np.array([row for part in parts for row in self._call(part, _MAX_CHARS)], dtype=np.float32))
 
     def _call(self, texts: Sequence[str], chars: int) -> list[list[float]]:
@@ -32,9 +33,7 @@ class RemoteEmbedder:
             response = self._client.embeddings.create(model=self._model, input=inputs, encoding_format="float")
         except openai.APIStatusError as error:
             # The model's limit in tokens is unknown, and a text over it would be retried for ever, as an outage.
-            too_long = (
-                error.status_code in (400, 413, 422) or "too large" in error.message
-            )  # llama.cpp says it in a 500
+            too_long = error.status_code in (400, 413, 422) or "too large" in error.message  # llama.cpp sends a 500
             if not too_long or (len(texts) == 1 and chars <= _FEWEST_CHARS):
                 raise
             if len(texts) == 1:

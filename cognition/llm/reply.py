@@ -133,8 +133,8 @@ def _statement(text: str, turn: int | None, events: Sequence[Event]) -> Statemen
     if turn is not None and 1 <= turn <= len(events):
         source = events[turn - 1]
     else:
-        source = max(events, key=lambda event: (overlap[event.key], _is_users(event)))
-    if not text or not _is_users(source):
+        source = max(events, key=lambda event: (overlap[event.key], event.is_user_message))
+    if not text or not source.is_user_message:
         return None
     confidence = 0.8 if overlap[source.key] else 0.6  # no word in common: a translation, or an invention
     return Statement(
@@ -159,10 +159,6 @@ def _entity(name: str, kind: str | None) -> Entity | None:
         return None
     known: EntityKind = next((k for k in get_args(EntityKind) if k.lower() == (kind or "").lower()), "Concepts")
     return Entity(name=clip(name, _MAX_NAME_CHARS), kind=known)
-
-
-def _is_users(event: Event) -> bool:
-    return (event.role, event.type) == ("user", "message")
 
 
 def _stems(text: str) -> set[str]:

@@ -88,10 +88,13 @@ def apply_gate(quality: Quality, fact_count: int, mode: str) -> Verdict:
     )
 
 
+def cue_bonus(text: str) -> float:
+    return sum(bonus for pattern, bonus in _CUES if pattern.search(text))
+
+
 def score_importance(events: Sequence[Event], fact_count: int) -> float:
     text = " ".join(event.content[:_READ_CHARS] for event in events)
-    cues = sum(bonus for pattern, bonus in _CUES if pattern.search(text))
-    return round(min(1.0, 0.35 + cues + (0.25 if fact_count else 0)), 4)
+    return round(min(1.0, 0.35 + cue_bonus(text) + (0.25 if fact_count else 0)), 4)
 
 
 def score_density(events: Sequence[Event], entities: Sequence[str]) -> float:

@@ -35,7 +35,7 @@ def statements_without_triples(events: Sequence[Event], facts: Sequence[TripleSt
     return [
         Statement(content=text, confidence=0.7, event_id=event.event_id, timestamp=event.timestamp)
         for event in events
-        if (event.role, event.type) == ("user", "message")
+        if event.is_user_message
         for text in islice(dict.fromkeys(_statements_of(event, stated)), MAX_FACTS_PER_EVENT)
     ]
 

@@ -13,16 +13,7 @@ from ...schemas.facts import Community, Edge, Node
 from ...schemas.ids import User
 from ...schemas.settings import Settings
 from ..guard import Guard
-from .store import (
-    COMMUNITIES,
-    EDGES,
-    ENTITY_KINDS,
-    RELATION_INDEX,
-    SCOPE_INDEX,
-    UNIQUE_EDGE_INDEX,
-    Document,
-    GraphStore,
-)
+from .store import COMMUNITIES, EDGES, ENTITY_KINDS, INDEXES, Document, GraphStore
 
 GRAPH = "athena_ltm"
 
@@ -69,8 +60,7 @@ class ArangoGraph(GraphStore):
             kinds = list(ENTITY_KINDS)
             edges = {"edge_collection": EDGES, "from_vertex_collections": kinds, "to_vertex_collections": kinds}
             self._database.create_graph(GRAPH, edge_definitions=[edges], orphan_collections=[COMMUNITIES])
-        indexes = [(name, SCOPE_INDEX, False) for name in (*ENTITY_KINDS, COMMUNITIES)]
-        for name, fields, unique in [*indexes, (EDGES, RELATION_INDEX, False), (EDGES, UNIQUE_EDGE_INDEX, True)]:
+        for name, fields, unique in INDEXES:
             self._database.collection(name).add_index({"type": "persistent", "fields": fields, "unique": unique})
 
     async def ping(self) -> None:

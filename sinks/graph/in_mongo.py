@@ -8,16 +8,7 @@ from ...schemas.facts import Community, Edge, Node
 from ...schemas.ids import User
 from ..mongo import Mongo
 from ..mongo.collection import guard
-from .store import (
-    COMMUNITIES,
-    EDGES,
-    ENTITY_KINDS,
-    RELATION_INDEX,
-    SCOPE_INDEX,
-    UNIQUE_EDGE_INDEX,
-    Document,
-    GraphStore,
-)
+from .store import EDGES, INDEXES, Document, GraphStore
 
 
 class MongoGraph(GraphStore):
@@ -27,10 +18,8 @@ class MongoGraph(GraphStore):
 
     async def prepare(self) -> None:
         with guard():
-            for name in (*ENTITY_KINDS, COMMUNITIES):
-                await self._database[name].create_index(SCOPE_INDEX)
-            await self._database[EDGES].create_index(RELATION_INDEX)
-            await self._database[EDGES].create_index(UNIQUE_EDGE_INDEX, unique=True)
+            for name, fields, unique in INDEXES:
+                await self._database[name].create_index(fields, **({"unique": True} if unique else {}))
             await self._database[EDGES].create_index("_to")
 
     async def ping(self) -> None:

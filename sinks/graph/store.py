@@ -12,9 +12,11 @@ Document = dict[str, Any]
 ENTITY_KINDS: tuple[EntityKind, ...] = get_args(EntityKind)
 COMMUNITIES = "Communities"
 EDGES = "MemoryEdges"
-SCOPE_INDEX = ["tenant_id", "user_id"]
-RELATION_INDEX = ["tenant_id", "user_id", "agent_id", "relation"]
-UNIQUE_EDGE_INDEX = ["_from", "_to", "relation"]
+INDEXES = [  # the collection, the fields, and whether they are unique
+    *((name, ["tenant_id", "user_id"], False) for name in (*ENTITY_KINDS, COMMUNITIES)),
+    (EDGES, ["tenant_id", "user_id", "agent_id", "relation"], False),
+    (EDGES, ["_from", "_to", "relation"], True),
+]
 
 
 class GraphStore(ABC):

@@ -58,9 +58,8 @@ class Publisher:
             try:
                 for topic, message, user, partition, headers, raw_key in messages:
                     value = message.model_dump_json().encode() if isinstance(message, BaseModel) else message
-                    key = (
-                        user.kafka_key if user else raw_key or (None if value else b"")
-                    )  # aiokafka wants one of the two
+                    # aiokafka refuses a record that has neither a key nor a value.
+                    key = user.kafka_key if user else raw_key or (None if value else b"")
                     name = self._settings.topic(topic)
                     acks.append(await producer.send(name, value, key, partition, headers=list(headers)))
                 await asyncio.gather(*acks)

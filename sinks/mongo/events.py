@@ -41,18 +41,15 @@ class Events(Collection[Event]):
     async def after(self, user: User, seq: int, limit: int = 0) -> list[Event]:
         return await self._find({"userKey": user.key, "seq": {"$gt": seq}}, sort=["seq"], limit=limit)
 
-    async def before(self, user: User, seq: int | None, limit: int) -> list[Event]:
-        """The latest, oldest first."""
+    async def before(self, user: User, seq: int | None, limit: int, agent_id: str | None = None) -> list[Event]:
+        """Return the last events before `seq`, or the last of all if it is None, oldest first."""
         query = {"userKey": user.key} | ({"seq": {"$lt": seq}} if seq else {})
+        query |= {"agent_id": agent_id} if agent_id else {}
         return (await self._find(query, sort=[("seq", -1)], limit=limit))[::-1]
 
     async def agents_of(self, user: User) -> list[str]:
         with guard():
             return await self._collection.distinct("agent_id", {"userKey": user.key})
-
-    async def latest(self, user: User, agent_id: str, limit: int) -> list[Event]:
-        """Oldest first."""
-        return (await self._find({"userKey": user.key, "agent_id": agent_id}, sort=[("seq", -1)], limit=limit))[::-1]
 
     async def outlines(self, user: User) -> list[Event]:
         """All of the user's events, without what was said."""

@@ -25,15 +25,7 @@ from ...sinks.vectors import Encoder, VectorIndex
 from ..dead_letters import dead_letter
 from ..record import Record
 from ..results import command_result
-from ..stage import (
-    DispatchingStage,
-    Handlers,
-    JobHandler,
-    Run,
-    count_decision,
-    one_by_one,
-    readable,
-)
+from ..stage import DispatchingStage, Handlers, JobHandler, Run, count_decision, one_by_one, readable
 from .erasure import erase_events
 from .event_log import append, as_producer_record
 from .open_threads import OpenThreads

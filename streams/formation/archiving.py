@@ -48,6 +48,5 @@ async def archive_cold(stores: Stores, tick: Tick, users: Sequence[User]) -> lis
 
 
 def _archived(subject: S, tick: Tick) -> S:
-    return subject.model_copy(
-        update={"status": "archived", "archived_at": tick.now, "status_cause": tick.id, "version": subject.version + 1}
-    )
+    update = {"status": "archived", "archived_at": tick.now, "status_cause": tick.id, "version": subject.version + 1}
+    return subject.model_copy(update=update)

@@ -33,9 +33,7 @@ async def run_commands(
     async with repository.writers((routed.user for routed in fresh), texts) as writers:
         # After opening, which completes the trail of a worker that died before it had stored the receipt.
         done = {c.cause: c for c in await mongo.audits.caused_by(new) if c.action not in _SIDE_EFFECTS}
-        made = await asyncio.to_thread(
-            lambda: [_carry_out(routed, writers[routed.user], done, now) for routed in fresh]
-        )
+        made = await asyncio.to_thread(lambda: [_carry_out(r, writers[r.user], done, now) for r in fresh])
         # A refusal leaves no other trace, and a replay must not try it against what later commands did.
         await mongo.receipts.keep_first(receipt for receipt in made if receipt.outcome.code)
     await mongo.receipts.keep_first(receipt for receipt in made if not receipt.outcome.code)

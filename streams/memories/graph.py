@@ -27,9 +27,7 @@ async def update_graph(loaded: Collection[UserMemories], stores: Stores) -> None
             continue
         node_ids = {node_id(*end) for triple in triples for end in triple.ends}
         edge_keys = {triple.edge_key for triple in triples}
-        on_edges = [
-            row for row in memories.rows.values() if any(triple.edge_key in edge_keys for triple in row.triples)
-        ]
+        on_edges = [row for row in memories.rows.values() if any(t.edge_key in edge_keys for t in row.triples)]
         own_nodes = [node for node in derive_nodes(memories.rows.values()) if node.id in node_ids]
         own_edges = [edge for edge in derive_edges(on_edges) if edge.key in edge_keys]
         nodes += own_nodes

@@ -29,15 +29,10 @@ class _Promoted(NamedTuple):
     heat: float
 
 
-def observation_id(segment: Segment, statement: Statement) -> str:
-    triple = (
-        statement.subject.name + statement.predicate + statement.object.name
-        if isinstance(statement, TripleStatement)
-        else None
-    )
-    return digest(
-        "sighting", segment.id, statement.event_id, statement.content, triple
-    )  # stored ids depend on this salt
+def observation_id(segment: Segment, said: Statement) -> str:
+    """Stored ids are made this way, so neither the parts nor the salt may change."""
+    triple = said.subject.name + said.predicate + said.object.name if isinstance(said, TripleStatement) else None
+    return digest("sighting", segment.id, said.event_id, said.content, triple)
 
 
 async def store_statements(
@@ -81,6 +76,5 @@ def _write(statements: Sequence[_Promoted], writers: Mapping[User, Writer], now:
         )
         wording = writer.wording(statement.content, [statement] if isinstance(statement, TripleStatement) else [])
         draft = writer.draft(digest("memory", key), wording, observation)
-        count_decision(
-            StageName.GRAPH, "added" if writer.write(draft, Cause(key, now)).id == draft.id else "reinforced"
-        )
+        holder = writer.write(draft, Cause(key, now))
+        count_decision(StageName.GRAPH, "added" if holder.id == draft.id else "reinforced")

@@ -64,11 +64,10 @@ class MemoryRepository:
 
     async def writer(self, memories: UserMemories) -> Writer:
         if memories.neighbours is None:
-            vectors = await self._index().ensure([Passage.of(row) for row in memories.rows.values() if row.has_vector])
+            rows = memories.rows.values()
+            vectors = await self._index().ensure([Passage.of(row) for row in rows if row.has_vector])
             neighbours = Neighbours(self._vector_of, self._stores.settings.embedding_dimensions)
-            await asyncio.to_thread(
-                lambda: [neighbours.note(row, vectors.get(key)) for key, row in memories.rows.items()]
-            )
+            await asyncio.to_thread(lambda: [neighbours.note(row, vectors.get(row.id)) for row in rows])
             memories.neighbours = neighbours
         return Writer(memories, self._judge, self._vector_of)
 

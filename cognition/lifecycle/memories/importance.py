@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from ....schemas.limits import LONGEST_TTL_SECONDS, SHORTEST_TTL_SECONDS
 from ....schemas.memories import Memory, Tier
 from ....schemas.settings import Settings
+from ...reading.quality import cue_bonus
 from ...reading.triples import THE_USER
 
 _PASSING = re.compile(
@@ -15,14 +16,6 @@ _PASSING = re.compile(
     r"|don['’]?t forget)\b",
     re.IGNORECASE,
 )
-_CUES = [
-    (re.compile(rf"\b(?:{words})", re.IGNORECASE), weight)
-    for words, weight in [
-        ("decision|decided|resolved", 0.18),
-        ("problem|incident|bug|failure|error", 0.12),
-        ("milestone|launch|release|deadline", 0.10),
-    ]
-]
 _WEIGHTY_TAGS = {"critical", "important", "pinned"}
 _ABOUT_THE_USER = re.compile(r"\s*(?:I|I'?m|my|we|our|(?:the )?user)\b", re.IGNORECASE)
 _RECENCY_HALF_LIFE = timedelta(days=30)
@@ -41,7 +34,7 @@ def importance(memory: Memory, now: datetime, settings: Settings) -> float:
     """Being said again counts as being read."""
     uses = memory.access_count + len(memory.observations) - 1
     score = 0.35 + min(0.25, 0.04 * math.log2(uses + 1))
-    score += sum(weight for cue, weight in _CUES if cue.search(memory.content))
+    score += cue_bonus(memory.content)
     score += 0.08 * any(tag.lower() in _WEIGHTY_TAGS for tag in memory.tags)
     if memory.pinned:
         return round(min(1.0, max(0.9, score + 0.25)), 4)

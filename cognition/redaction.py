@@ -1,4 +1,4 @@
-"""Secrets out of text, before it is stored or embedded. Every pattern runs in linear time."""
+"""Removes secrets from text before it is stored or embedded. Every pattern runs in linear time."""
 
 import re
 from typing import Any
@@ -46,7 +46,7 @@ def redact(text: str) -> str:
 
 
 def redact_json(value: Any) -> Any:
-    """Decoded, since escapes hide a secret's edges from the patterns."""
+    """Redact a decoded value. In encoded JSON, escapes would hide a secret's edges from the patterns."""
     if isinstance(value, dict):
         return {key: REDACTED if _SECRET_KEY.search(key) else redact_json(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -55,7 +55,7 @@ def redact_json(value: Any) -> Any:
 
 
 def redact_fragment(text: str) -> str:
-    """For what may be broken JSON, or cut short. If it holds no secret it is returned as it is."""
+    """Redact what may be broken or truncated JSON. A text with no secret is returned as it is."""
     plain = _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
     clean = redact(plain + _END_PRIVATE).removesuffix(_END_PRIVATE)
     return text if clean == plain else clean
@@ -73,7 +73,7 @@ def redact_event(event: InputEvent) -> InputEvent:
 
 
 def redact_command(command: Command, user: User) -> Command:
-    """Checked again if it changed, since the mark can be longer than the secret."""
+    """A command that changed is validated again, since `[REDACTED]` can be longer than the secret."""
     texts = command.model_dump(include={"content", "tags", "metadata"})
     if (clean := redact_json(texts)) == texts:
         return command

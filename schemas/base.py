@@ -17,7 +17,7 @@ def in_parts(items: Sequence[T], size: int) -> list[Sequence[T]]:
 
 
 def as_instant(time: datetime) -> datetime:
-    """UTC in whole milliseconds, as MongoDB stores it, so that a time equals itself after a round trip."""
+    """Round to UTC in whole milliseconds, as MongoDB does, so that a time equals itself after a round trip."""
     time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     return time - timedelta(microseconds=time.microsecond % 1000)
 

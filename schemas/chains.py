@@ -15,7 +15,7 @@ _SCOPE = {"tenant_id", "user_id", "agent_id", "session_id"}
 
 
 class CamelDocument(Scoped):
-    """camelCase in the store, except for the scope: the spelling that Athena's readers expect."""
+    """Fields are camelCase in the store, except for the ids of the scope, as Athena's readers expect."""
 
     model_config = Model.model_config | {"alias_generator": lambda name: name if name in _SCOPE else to_camel(name)}
 
@@ -79,7 +79,7 @@ class Segment(Synopsis):
     gate: Verdict
     facts: list[TripleStatement | Statement]
     method: str  # `local`, or `llm:` and the model
-    fallback: str | None = None  # why a configured LLM did not make it
+    fallback: str | None = None  # why the configured LLM left this segment to the local rules
     chain_id: str | None = None  # None when the gate rejected it
     placement: str | None = None  # why it started a chain or joined one
 

@@ -165,7 +165,7 @@ def command_key(user: User, command_id: str) -> str:
 
 
 def fingerprint_of(command: Command) -> str:
-    """Tells a repeat of a `command_id` from a conflict. A retry may come at another time, or by another key."""
+    """Tell a repeat of a `command_id` from a conflict. A retry may come at another time, or with another API key."""
     return digest(command.model_dump_json(exclude={"tenant_id", "user_id", "actor", "timestamp"}))
 
 

@@ -33,17 +33,17 @@ def read_env_file(path: Path | None) -> dict[str, str]:
 
 
 def find_settings(env_file: Path | None) -> Settings:
-    """The file wins over the environment. With neither naming a stack, use the `up` in the default folder."""
+    """The file overrides the environment. If neither names a stack, use the `up` that runs in the default folder."""
     running = default_data_dir() / "env"
     if env_file is None and not any(os.environ.get(name) for name in _ADDRESSES) and running.exists():
-        # Nobody asked for this file, so it gives way to what they did set, except for where its servers are.
+        # The caller did not ask for this file, so their own variables override it, except for the servers' addresses.
         found = read_env_file(running).items()
         return Settings.load({name: value for name, value in found if name not in os.environ or name in _SERVERS})
     return Settings.load(read_env_file(env_file))
 
 
 def write_env_file(path: Path, values: Mapping[str, str]) -> None:
-    """Whole or absent, and private, since settings can hold passwords."""
+    """Write the file atomically, and readable only by its owner, since settings can hold passwords."""
     draft = path.with_suffix(".tmp")
     draft.touch(mode=0o600)
     quoted = {

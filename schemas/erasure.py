@@ -1,4 +1,4 @@
-"""What an erasure leaves behind, so that nothing brings the erased back. None of it holds text."""
+"""What an erasure stores, so that a replay cannot bring the erased data back. None of it holds text."""
 
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, Self
@@ -41,19 +41,19 @@ class Tombstone(Scoped):
         return sum(self.marks.values())
 
     def precedes(self, position: Position, ingested_at: datetime | None = None) -> bool:
-        """Whether a record came before the erasure. Its time speaks for one from topics since replaced."""
+        """Return whether a record came before the erasure. Its time decides if its topic has since been replaced."""
         if ingested_at and ingested_at < self.created_at - _CLOCK_SLACK:
             return True
         partition = position.topic, position.partition
         return any((end.topic, end.partition) == partition and position.offset < end.offset for end in self.ends)
 
     def names(self, session_id: str | None, source: str | None) -> bool:
-        """`source` is the id of an event or of a command."""
+        """Return whether the erasure's scope includes it. `source` is the id of an event or of a command."""
         in_session = not self.session_key or self.session_key == (session_id and self.user.session_key(session_id))
         return in_session and (not self.event_key or self.event_key == (source and self.user.event_key(source)))
 
     def blocks(self, routed: RoutedCommand) -> bool:
-        """Until the graph sink's pass, a covered command may still run: the pass takes back what it wrote."""
+        """A covered command may still run until the graph sink's purge, which removes what the command wrote."""
         command = routed.command
         named = self.names(command.session_id if isinstance(command, Remember) else None, command.command_id)
         return StageName.GRAPH in self.marks and routed.user == self.user and named and self.precedes(routed.position)
@@ -73,7 +73,7 @@ class ErasedItem(Scoped):
     tombstone_id: Annotated[str, Field(alias="tombstoneId")]
     kind: ErasedKind
     subject_id: Annotated[str, Field(alias="subjectId")]
-    version: int  # that the erasure gave it
+    version: int  # the version that the erasure gave it
     removed: bool
 
     @classmethod

@@ -30,7 +30,7 @@ class Attachment(Model):
 
 
 class Thread(NamedTuple):
-    """The events among which topics are cut."""
+    """The events of one user, agent and session. Each thread is cut into segments separately."""
 
     user: User
     agent_id: str
@@ -67,7 +67,7 @@ class Binary(NamedTuple):
 
 
 class InputEvent(EventFields):
-    """A producer's event after its spellings are settled, before anything is stored."""
+    """A producer's event once its field names and values are normalised, before anything is stored."""
 
     event_id: str | None = None
     timestamp: Instant | None = None
@@ -83,7 +83,7 @@ class InputEvent(EventFields):
 
     @property
     def fingerprint(self) -> str:
-        """What was said, and where. Times and metadata are left out: a producer's retry may change them."""
+        """Hash what was said, and where. Times and metadata are left out, since a producer's retry may change them."""
         parts = [*(link.uri for link in self.links), *(sha256(binary.data) for binary in self.binaries)]
         return digest(self.agent_id, self.session_id, self.role, self.type, self.text, self.payload_digest, *parts)
 

@@ -1,4 +1,4 @@
-"""Facts as they are extracted, and the graph that is derived from them."""
+"""Statements as they are read from a segment, and the graph that is derived from facts."""
 
 from typing import Annotated, Literal
 
@@ -35,7 +35,7 @@ class Triple(Model):
 
 
 class TripleStatement(Triple, Statement):
-    """A statement that links two things, and so is also an edge."""
+    """A statement that links two things, and so gives an edge once it is a fact."""
 
 
 class Node(Scoped):

@@ -94,7 +94,7 @@ def fold(name: str) -> str:
 
 
 def replace_field(record: Json, field: str, value: Any) -> Json:
-    """A copy with `field` set, and its other spellings gone."""
+    """Return a copy with `field` set, and its other spellings removed."""
     return {name: item for name, item in record.items() if fold(name) != fold(field)} | {field: value}
 
 

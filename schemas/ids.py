@@ -13,7 +13,7 @@ def sha256(data: bytes) -> str:
 
 
 def digest(*parts: str | int | None) -> str:
-    """32 hex digits that name `parts`. Stored ids are made of this, so it must never change."""
+    """Return 32 hex digits that identify `parts`. Stored ids are made by this function, so it must never change."""
     return sha256(json.dumps(parts).encode())[:32]
 
 
@@ -23,14 +23,14 @@ def escape(identifier: str) -> str:
 
 
 class User(NamedTuple):
-    """The unit of isolation and of ordering."""
+    """One user of one tenant. Data is isolated between users, and ordered within one."""
 
     tenant_id: str
     user_id: str
 
     @property
     def key(self) -> str:
-        """What filters, graph keys and blob paths use in place of the ids."""
+        """A hash that filters, graph keys and blob paths use in place of the ids."""
         return _user_key(self)
 
     @property

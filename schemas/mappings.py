@@ -45,7 +45,7 @@ class TopicMapping(Model):
         return self
 
     def apply(self, record: Json, key: bytes | None = None) -> Json | None:
-        """None if the filter skips it."""
+        """Return the record as an event, or None if the filter skips it."""
         record = {"_key": key and key.decode(errors="replace")} | record
         if self.filter and _search(f"!({self.filter})", record, "filter"):
             return None
@@ -63,7 +63,7 @@ class TopicMapping(Model):
 def _search(expression: str, record: Json, name: str) -> Any:
     try:
         return jmespath.search(expression, record)
-    except (JMESPathError, TypeError, ValueError, ArithmeticError) as error:  # its words would quote the record
+    except (JMESPathError, TypeError, ValueError, ArithmeticError) as error:  # its message would quote the record
         reason = f"the mapping's expression for `{name}` fails on this record with {type(error).__name__}"
         raise BadInput("mapping_failed", f"{reason}: correct it, then run `memstream dlq replay`") from None
 

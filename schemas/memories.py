@@ -49,7 +49,7 @@ class KeyedTriple(Triple):
         return [(self.subject_key, self.subject), (self.object_key, self.object)]
 
     def in_short(self, verb: str | None = None) -> str:
-        """Such as "user uses Postgres"."""
+        """Return a short form, such as "user uses Postgres"."""
         return f"{self.subject.name} {verb or self.predicate} {self.object.name}"
 
 
@@ -74,8 +74,8 @@ class Observation(Model):
     confidence: float
     heat: float
     order: int = 0  # among all of the user's observations; it settles equal timestamps
-    version: int = 0  # of the memory, once this was added
-    # A direct write has these: where its command lay, and what it added, which goes if it is erased.
+    version: int = 0  # the memory's version once this was added
+    # Only a direct write has these: its command's position, and the tags and metadata to remove if it is erased.
     position: Position | None = None
     tags: list[str] = Field(default_factory=list)
     metadata_keys: list[str] = Field(default_factory=list)
@@ -140,14 +140,14 @@ class Change(Scoped):
     version: int
     action: Action
     result: FactResultType | None  # None in the short-term tier, which is not published
-    cause: str  # what a redelivered message finds its changes by
+    cause: str  # a redelivered message finds its changes by this
     actor: str
     created_at: Annotated[Instant, Field(alias="createdAt")]
     after: FactState
 
 
 class Memory(Scoped):
-    """It belongs to the user, whichever agent heard it. Callers' `metadata` holds nothing that a rule reads."""
+    """A memory belongs to the user, whichever agent heard it. No rule reads the callers' `metadata`."""
 
     id: Annotated[str, Field(alias="_id")]
     type: Tier
@@ -178,9 +178,9 @@ class Memory(Scoped):
     superseded_by: Annotated[str | None, Field(alias="supersededBy")] = None
     contradicts: list[str] = Field(default_factory=list)
 
-    version: int = 0  # of what callers see, apart from reads
-    edited_version: Annotated[int, Field(alias="editedVersion")] = 0  # the last that was more than a new score
-    revision: int = 0  # of the document, for compare-and-set
+    version: int = 0  # rises with each change that callers see, other than a read
+    edited_version: Annotated[int, Field(alias="editedVersion")] = 0  # the last version that was more than a new score
+    revision: int = 0  # rises with each save, for compare-and-set
     # Written with the row, and emptied once the audit trail, Milvus and the graph have them.
     pending: list[Change] = Field(default_factory=list)
 
@@ -196,7 +196,7 @@ class Memory(Scoped):
         return self.expires_at is not None and self.expires_at <= now
 
     def holds(self, now: datetime, as_of: datetime | None = None) -> bool:
-        """Whether recall may return it."""
+        """Return whether a search may find the memory, now or as of an earlier time."""
         if self.expired(now) or self._reason() not in (None, "replaced"):
             return False
         return self.period_at(as_of) is not None if as_of else self.status in CURRENT

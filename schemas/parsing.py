@@ -37,7 +37,7 @@ _WORKFLOW_FIELDS = {fold(name): name for name in ("workflow_id", "execution_id",
 
 
 def split_messages(record: Json) -> list[tuple[str, Any]]:
-    """The events in a record, each with the prefix that places it in an error message."""
+    """Return the events in a record, each with the prefix that locates it in an error message."""
     fields = Fields(record)
     messages = fields.get("messages")
     if messages is None:
@@ -59,7 +59,7 @@ def split_messages(record: Json) -> list[tuple[str, Any]]:
 
 
 def _split_tool_results(place: str, message: Any) -> list[tuple[str, Any]]:
-    """Anthropic's format puts tools' results in the user's turn. Each is an event, apart from what the user said."""
+    """Anthropic's format puts tools' results in the user's turn. Each becomes an event of its own."""
     with suppress(BadInput):  # `parse_event` reports it, for this message alone
         fields = Fields(message if isinstance(message, dict) else {})
         parts, event_id = fields.get("content"), fields.identifier("event_id")

@@ -127,7 +127,7 @@ class Settings(BaseSettings):
     require_auth: bool = False
     require_api_key: bool = Field(False, alias="MEMORY_OS_REQUIRE_API_KEY")
     require_jwt: bool = Field(False, alias="MEMORY_OS_REQUIRE_JWT")
-    require_mtls: bool = Field(False, alias="MEMORY_OS_REQUIRE_MTLS")  # read only to be refused, not ignored
+    require_mtls: bool = Field(False, alias="MEMORY_OS_REQUIRE_MTLS")  # mTLS is not supported, so this is refused
     jwt_secret: str = Field("", alias="MEMORY_OS_JWT_SECRET", repr=False)
     jwt_audience: str = ""
     shared_api_key: str = Field("", alias="MEMORY_OS_API_KEY", repr=False)
@@ -207,7 +207,7 @@ class Settings(BaseSettings):
         return [str(field.alias) for field in cls.model_fields.values()]
 
     def as_env(self) -> dict[str, str]:
-        """The variables that were given, so that another process gets the same settings."""
+        """Return the variables that were given, so that another process gets the same settings."""
         given = self.model_dump(by_alias=True, exclude_unset=True)
         return {name: "" if value is None else str(value) for name, value in given.items()}
 
@@ -237,7 +237,7 @@ class Settings(BaseSettings):
 
     @cached_property
     def mappings(self) -> dict[str, TopicMapping]:
-        """By the name of the topic, which is somebody else's."""
+        """The mappings of other people's topics, by topic name."""
         found = read_mappings(self.mappings_file) if self.mappings_file else {}
         if ours := found.keys() & map(self.topic, Topic):
             raise SetupError(f"{self.mappings_file} maps {min(ours)}, which is one of memstream's own topics")
@@ -267,7 +267,7 @@ class Settings(BaseSettings):
         return {name: str(value) for name, value in options.items() if value}
 
     def api_options(self) -> dict[str, Any]:
-        """For an httpx client of the API."""
+        """Return the options for an httpx client of the API."""
         key = self.api_key or self.shared_api_key
         return {
             "base_url": self.url,

@@ -1,4 +1,4 @@
-"""Blobs, in a folder or an S3 bucket. Every key is made of hashes, and starts with its user's."""
+"""Blobs, in a folder or an S3 bucket. Every key is made of hashes, and starts with the user's key."""
 
 import os
 import uuid
@@ -88,7 +88,7 @@ def open_blobs(settings: Settings) -> Blobs:
 
 
 async def read_attachment(blobs: Blobs, event: Event, attachment: Attachment) -> bytes | None:
-    """From where intake put it, or else from the archive, in the order that archiving moves it."""
+    """Read from where intake put it, and then from the archive. That is the order in which archiving moves it."""
     name = attachment.blob_name or ""
     archived = archive_key(event.user, event.chain_id or event.segment_id or "", name)
     return await blobs.get(payload_key(event.user, name)) or await blobs.get(archived)

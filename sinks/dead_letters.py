@@ -20,7 +20,7 @@ class Entry(NamedTuple):
 
 
 async def read_letters(stores: Stores, latest: int | None = None) -> list[Entry]:
-    """Those that Kafka still holds, oldest first, except for what has been erased. `latest` is for each partition."""
+    """Return the letters that Kafka holds and that were not erased, oldest first. `latest` is a limit per partition."""
     topics, replayed = [Topic.DEAD_LETTERS], await stores.mongo.meta.replayed_letters()
     starts, ends = await stores.cluster.start_offsets(topics), await stores.cluster.end_offsets(topics)
     if starts == ends:

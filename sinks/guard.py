@@ -1,4 +1,4 @@
-"""The line between an outage, which is waited out, and any other error."""
+"""Separates outages, which are waited out, from all other errors."""
 
 import asyncio
 import re

@@ -129,7 +129,7 @@ class Milvus:
             self._client.close()
 
     async def prepare(self, *, replace_other_models: bool = False) -> bool:
-        """True if a collection was made, and so is empty."""
+        """Create the missing collections. Return True if one was created, and so is empty."""
         made = [await self._call(None, lambda c, s=space: self._create(c, s, replace_other_models)) for space in Space]
         return any(made)
 
@@ -198,7 +198,7 @@ class Milvus:
             await self._call(space, lambda client, p=part: client.upsert(space.collection, p, timeout=self._timeout))
 
     async def get(self, space: Space, passages: Sequence[Passage]) -> dict[str, Vector]:
-        """The stored vectors that were made from these very texts."""
+        """Return the stored vectors that were made from exactly these texts."""
         digests = {passage.key: passage.text_digest for passage in passages}
 
         def fetch(client: Any, keys: Sequence[str]) -> dict[str, Vector]:

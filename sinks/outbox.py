@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.02
 
 
 async def outgoing_event(record: Json, event: InputEvent, event_id: str, stores: Stores) -> Outgoing:
-    """`event` is `record` parsed. A large payload is uploaded here, and the record then only names it."""
+    """`event` is the parsed `record`. A large payload is uploaded here, and the record then only names it."""
     record = replace_field(record, "event_id", event_id)
     upload = event.payload if event.payload and len(event.payload) > INLINE_PAYLOAD_BYTES else None
     if upload:
@@ -35,7 +35,7 @@ async def outgoing_event(record: Json, event: InputEvent, event_id: str, stores:
 
 
 async def send_command(command: Command, user: User, stores: Stores, seconds: float) -> CommandOutcome | None:
-    """Wait for its outcome. None means that only Kafka has it so far."""
+    """Publish a command and wait for its outcome. None means that Kafka has it, but it has not run yet."""
     await stores.publisher.publish_within([Outgoing(Topic.COMMANDS, command, user)], seconds)
     key = command_key(user, command.command_id or "")
     with suppress(TimeoutError, Outage):

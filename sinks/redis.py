@@ -54,7 +54,7 @@ if last > before then
 end
 """
 
-# Only if no worker has pushed since the mark was read. A mark that lags is left, so that the queues get their share.
+# This writes only if no worker has pushed since the mark was read. A mark that lags stays, so the queues are filled.
 _RESTORE = """
 local mark, window = KEYS[1], KEYS[2]
 local read, last, ttl = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
@@ -115,7 +115,7 @@ class Mirror:
             await pipeline.execute()
 
     async def restore_window(self, latest: Sequence[Event], mark: int, now: datetime) -> bool:
-        """From one scope's last events, read after its `mark`. One that would have expired is not brought back."""
+        """Rebuild a window from events that were read after `mark`, unless it would have expired."""
         last, ids = latest[-1], _key_parts(latest[-1].user, latest[-1].agent_id)
         seconds_left = self._settings.window_ttl_hours * 3600 - (now - last.ingested_at).total_seconds()
         keys = [_MARK.format(**ids), self._settings.window_key.format(**ids)]
@@ -151,7 +151,7 @@ class Mirror:
                 await changes.execute()
 
     async def _after(self, prefix: str) -> dict[bytes, str]:
-        """The keys that start with `prefix`, each with the rest of it."""
+        """Return the keys that start with `prefix`, each with the rest of its name."""
         keys = self._redis.scan_iter(re.sub(r"[\\*?\[\]]", r"\\\g<0>", prefix) + "*", count=5_000)
         return {key: key.decode().removeprefix(prefix) async for key in keys}
 
@@ -163,7 +163,7 @@ class Mirror:
         return await self.mark(event.user, event.agent_id) >= event.seq
 
     async def size(self) -> int:
-        """Bytes in memory, for the whole server."""
+        """Return the bytes of RAM that the whole server uses."""
         with _guard():
             return (await self._redis.info("memory"))["used_memory"]
 

@@ -95,7 +95,7 @@ class Stores:
         await self._notice_new_topics()
 
     async def check(self) -> None:
-        """The part of `verify` that writes nothing."""
+        """Do the part of `verify` that writes nothing."""
         await self.cluster.ping()
         await check_format(self.mongo)
         if await self._check_partition_setting() is None:
@@ -135,7 +135,7 @@ class Stores:
                 )
 
     async def _notice_new_topics(self) -> None:
-        """A topic that was made anew counts from 0 again, and old tombstones would swallow its first records."""
+        """A re-created topic counts offsets from 0 again, so old tombstones would wrongly erase its first records."""
         if furthest := await self.mongo.tombstones.furthest_ends():
             ends = await self.cluster.end_offsets(self.settings.inputs(StageName.INTAKE, StageName.COMMANDS))
             await self.mongo.tombstones.drop_ends_of(
@@ -153,7 +153,7 @@ class Stores:
         }
 
     async def health(self) -> dict[str, str | None]:
-        """For each store, what is wrong with it, or None."""
+        """Return, for each store, what is wrong with it, or None."""
 
         async def problem(name: str, ping: Callable[[], Awaitable[None]]) -> str | None:
             try:

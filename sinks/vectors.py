@@ -19,7 +19,7 @@ _EVENTS_PER_PAGE = 512
 
 
 class Encoder:
-    """The embedder, off the event loop and one call at a time, since each call already uses every core."""
+    """Runs the embedder off the event loop, one call at a time, since each call already uses every core."""
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
@@ -34,7 +34,7 @@ class Encoder:
         return {text: vector.copy() for text, vector in zip(distinct, vectors, strict=True)}
 
     def embed_blocking(self, texts: Sequence[str]) -> Vector:
-        """For rules that run in a thread, and find out only there what they need."""
+        """Embed from a thread, for rules that find out only there which texts they need."""
         with _guard():
             return self._embedder.embed(texts)
 

@@ -1,4 +1,4 @@
-"""Dead letters."""
+"""Builds the dead letter for a record that cannot be processed."""
 
 from contextlib import suppress
 
@@ -17,7 +17,7 @@ from .record import Record
 
 
 def dead_letter(stage: StageName, record: Record, error: BadInput, mapped: Json | None = None) -> Outgoing:
-    """`mapped` is the record as its topic's mapping reads it, which is then what says whose it is."""
+    """For a mapped topic, `mapped` is the record after mapping, and the user is read from that."""
     user = event_id = text = None
     value, truncated = record.value, False
     with suppress(BadInput):

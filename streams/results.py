@@ -103,7 +103,7 @@ def fact_erased(item: ErasedItem, time: datetime) -> Outgoing:
 
 
 def erased_results(topic: Topic, purge: Purge, erased_items: Sequence[ErasedItem]) -> list[Outgoing]:
-    """None on a later pass, which has no command to name."""
+    """Return the `erased` messages. A later purge has no command to name, and sends none."""
     if not (command := purge.command):
         return []
     messages = []

@@ -34,11 +34,11 @@ class Backlog:
             self._filled.set()
 
     def is_full(self, tp: TP) -> bool:
-        """It has enough for this batch and a look at the next."""
+        """Return whether the partition has enough waiting for this batch and for a look at the next."""
         return len(self._queues.get(tp, ())) >= 2 * self._batch_size
 
     def peek(self) -> list[Delivery]:
-        """What `take` would give now."""
+        """Return what `take` would give now."""
         return [delivery for tp, share in self._shares().items() for delivery in islice(self._queues[tp], share)]
 
     async def take(self) -> list[Delivery]:
@@ -59,7 +59,7 @@ class Backlog:
         return [delivery for queue in queues.values() for delivery in queue]
 
     def _shares(self) -> dict[TP, int]:
-        """Equal, except that what a short queue leaves goes to the longer ones."""
+        """Share the batch equally between partitions, and give what a short queue leaves to the longer ones."""
         waiting = sorted(islice(self._queues, self._batch_size), key=lambda tp: len(self._queues[tp]))
         shares, room = {}, self._batch_size
         for place, tp in enumerate(waiting):

@@ -1,4 +1,4 @@
-"""The one loop that every stage runs: stores, then the sends' acks, then the offset."""
+"""The loop that every stage runs. It writes the stores, waits for its messages' acks, and then commits."""
 
 import asyncio
 import logging
@@ -30,12 +30,12 @@ class BatchLoop:
         self._stage = stage
         self._publisher = publisher
         self.outage: str | None = None  # what the loop is waiting out
-        metrics.RECORDS.labels(stage.name)  # at zero, so that a stage that never finishes a batch can be told
+        metrics.RECORDS.labels(stage.name)  # exported at zero, so that an alert can see a stuck stage
 
     async def run(
         self, records: Sequence[Record], still_ours: Callable[[], bool], first: Callable[[], Awaitable[None]]
     ) -> bool:
-        """True when the batch is finished and may be committed, False when it was abandoned."""
+        """Return True when the batch is finished and may be committed, and False when it was abandoned."""
         started = time.monotonic()
 
         async def finish() -> None:
@@ -71,7 +71,7 @@ class BatchLoop:
         """Another worker may have taken these users over while our writes were still on their way."""
 
         async def tell(messages: list[Outgoing]) -> None:
-            # Now, and again when any call that a thread is still making has timed out.
+            # Ask now, and again once any store call that a thread is still making has timed out.
             for pause in (0, self._settings.store_timeout_seconds):
                 await asyncio.sleep(pause)
                 while True:

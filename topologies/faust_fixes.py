@@ -37,7 +37,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     ) -> Any:
         """Faust holds back all partitions or none, so one busy partition would make the others queue behind it."""
         wanted = {tp for tp in list(active_partitions) if not self.consumer.is_full(tp)}  # pyright: ignore[reportAttributeAccessIssue]
-        if not wanted:  # which aiokafka would take for all of them
+        if not wanted:  # aiokafka would take an empty set to mean all partitions
             await asyncio.sleep(_FULL_SECONDS)
             return {}
         timeout = timeout if len(wanted) == len(active_partitions) else _FULL_SECONDS
@@ -75,13 +75,13 @@ class BatchConsumer(driver.Consumer):
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
     def finish(self, messages: Iterable[Message]) -> None:
-        """These, and everything before them on their partitions, need never be delivered again."""
+        """Declare that these messages, and all before them on their partitions, need never be delivered again."""
         for message in messages:
             if message.generation_id == self.app.consumer_generation_id:
                 self._finished[message.tp] = max(message.offset + 1, self._finished.get(message.tp, 0))
 
     def ack(self, message: Message) -> bool:
-        """Only lets go of the message, so that a rebalance or a stop need not wait for it."""
+        """Release the message without committing it, so that a rebalance or a stop need not wait for it."""
         message.acked = True
         self._unacked_messages.discard(message)
         notify(self._waiting_for_ack)
@@ -147,5 +147,5 @@ class BatchApp(faust.App):
         return self.consumer
 
     def still_owns(self, message: Message) -> bool:
-        """False from the start of a rebalance or a stop. The message is then fetched again, by whoever owns it."""
+        """Return False from the start of a rebalance or a stop. Whoever owns the message then fetches it again."""
         return self.flow_control.is_active() and message.generation_id == self.consumer_generation_id

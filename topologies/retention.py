@@ -1,4 +1,4 @@
-"""Noticing records that Kafka deleted before a stage read them. The consumer steps over them without a word."""
+"""Notices records that Kafka deleted before a stage read them, which the consumer skips silently."""
 
 import logging
 from collections.abc import Sequence

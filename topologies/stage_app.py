@@ -57,7 +57,7 @@ class StageApp:
             topic_disable_leader=True,
             web_enabled=False,
         )
-        # Raw, since one value that Faust cannot decode would stall the batch for good.
+        # Values stay raw, since one that Faust cannot decode would stall the batch for good.
         names = [settings.topic(topic) for topic in settings.inputs(stage.name)]
         channel = self.app.topic(*names, key_serializer="raw", value_serializer="raw")
 
@@ -129,7 +129,7 @@ class StageApp:
 
     @property
     def partitions(self) -> set[int]:
-        """Those it owns now."""
+        """The partitions that this stage owns now."""
         return {tp.partition for tp in self.app.consumer.assignment()} if self.app.flow_control.is_active() else set()
 
 

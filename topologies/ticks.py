@@ -50,7 +50,7 @@ async def send_if_due(job: Job, every: timedelta, partitions: Iterable[int], sto
         partition for partition in partitions if now - await stores.mongo.meta.last_run(job, partition, now) >= every
     ]
     if due and job is Job.IDLE:
-        # Lag is not silence: every event published before `now` must be ahead of the tick in its partition.
+        # Events that are waiting in intake must be ahead of the tick, or an active thread would look silent.
         await stores.cluster.wait_for_intake()
     await stores.publisher.publish(Outgoing.ticks(job, due, now))
     for partition in due:

@@ -110,7 +110,7 @@ class Worker:
         return {str(app.name): app.not_ready for app in self._apps if app.not_ready} | self._store_problems
 
     async def _probe(self) -> None:
-        """An idle stage calls no store, so only asking shows an outage."""
+        """Check the stores and the lag regularly, since an idle stage calls no store and would not notice an outage."""
         while True:
             self._store_problems = {name: why for name, why in (await self._stores.health()).items() if why}
             with suppress(Outage, SetupError):

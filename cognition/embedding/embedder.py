@@ -20,7 +20,7 @@ DEFAULT_MODELS = {
 
 class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> Vector:
-        """One row for each text, in order."""
+        """Return one row for each text, in order."""
         ...
 
 

@@ -56,7 +56,7 @@ class OnnxEmbedder:
             start += size
         if len(runs) == 1:
             return unit(self._run(runs[0])[np.argsort(order)])
-        # Threads of its own, so that one stage's few texts do not queue behind another's hundreds.
+        # Each call has its own threads, so that one stage's few texts do not wait for another's hundreds.
         with ThreadPoolExecutor(self._threads, "embedder", _lower_priority) as threads:
             return unit(np.concatenate(list(threads.map(self._run, runs)))[np.argsort(order)])
 

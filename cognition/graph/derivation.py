@@ -1,4 +1,4 @@
-"""Memories as nodes and edges. Everything is derived, and nothing is incremented."""
+"""Derives nodes and edges from facts. Values are computed anew each time, and never incremented."""
 
 import re
 from collections import defaultdict
@@ -13,14 +13,14 @@ from ..language.names import canonical_name
 
 
 def node_key(user: User, name: str) -> str:
-    """The usual spelling in snake_case, and the scope. A name that loses characters (C++, 成都) gets a hash too."""
+    """The key is the name in snake_case and the user's key. A name that loses characters (C++, 成都) is hashed too."""
     spelled = canonical_name(name)
     slug = re.sub(r"[^a-z0-9_]", "", spelled)[:100]
     return f"{slug}-{user.key}" if slug == spelled else f"{slug}.{digest(spelled)[:12]}-{user.key}"
 
 
 def keyed(user: User, triple: Triple, known: dict[str, Entity]) -> KeyedTriple:
-    """An entity keeps the spelling and kind that `known` first had for it."""
+    """Add node and edge keys to a triple. An entity keeps the spelling and kind that `known` first had for it."""
     subject_key, object_key = node_key(user, triple.subject.name), node_key(user, triple.object.name)
     return KeyedTriple(
         subject=known.setdefault(subject_key, triple.subject),

@@ -33,12 +33,12 @@ def by_word(function: Callable[[str], T]) -> Callable[[str], T]:
 
 
 def by_text(function: Callable[[str], T]) -> Callable[[str], T]:
-    """Several rules read the same sentence while its segment is being described."""
+    """Cache a function that several rules call on the same sentence while its segment is read."""
     return _memoised(function, 2_000, 1_000)
 
 
 def by_turn(function: Callable[[str], T]) -> Callable[[str], T]:
-    """An open event is read again whenever its thread grows."""
+    """Cache a function of an open event, which is read again whenever its thread grows."""
     return _memoised(function, 10_000, 500)
 
 

@@ -30,24 +30,24 @@ def _lexicon() -> _Lexicon:
 
 @by_word
 def rank(word: str) -> int:
-    """Of a lower-case word, from 1 for "the". A plural ranks no worse than its singular."""
+    """Rank a lower-case word by frequency, from 1 for "the". A plural ranks no worse than its singular."""
     ranks, word = _lexicon().ranks, word.removesuffix("'s")
     return min(ranks.get(word, _UNLISTED), ranks.get(word.removesuffix("s"), _UNLISTED)) if len(word) > 1 else 1
 
 
 @by_word
 def rarity(word: str) -> float:
-    """From 0 for the commonest words to 1 for unlisted ones."""
+    """Return 0 for the commonest words, rising to 1 for unlisted ones."""
     return max(0.0, math.log(rank(word) / 50) / math.log(_UNLISTED / 50))
 
 
 @by_word
 def is_unlisted(word: str) -> bool:
-    """True of "lisbon" and of "zellij"."""
+    """Return whether English lacks the word, as it does "lisbon" and "zellij"."""
     return any(len(part) > 2 and part[0].isalpha() and rank(part) == _UNLISTED for part in word.split("-"))
 
 
 @by_word
 def is_coined(word: str) -> bool:
-    """True of "zellij" only: a well-known place or first name is no tool or project."""
+    """Return whether an unlisted word is also no known place or first name: "zellij", but not "lisbon"."""
     return is_unlisted(word) and word.removesuffix("'s") not in _lexicon().proper_names

@@ -1,4 +1,4 @@
-"""One spelling for each thing."""
+"""Gives each thing one spelling, so that its mentions share a node."""
 
 import re
 import unicodedata
@@ -40,7 +40,7 @@ _USUAL = {tool.replace("_", ""): tool for tool in _TOOLS} | {
 
 @by_word
 def canonical_name(name: str) -> str:
-    """In snake_case. Case, separators, a leading "the", a legal form and known short forms make no difference."""
+    """Return it in snake_case, ignoring case, separators, a leading "the", a legal form and known short forms."""
     plain = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("’", "'").split())
     spelled = _SEPARATORS.sub("_", _LEGAL_FORM.sub("", _PREFIX.sub("", plain))).strip("_") or plain
     return _USUAL.get(spelled.replace("_", ""), spelled)

@@ -17,7 +17,7 @@ MAX_SEGMENTS = 25  # in one chain, so that deriving it, and its messages, stay s
 def place(
     segment: Segment, vector: Vector, chains: Sequence[Chain], vectors: Mapping[str, Vector], settings: Settings
 ) -> Segment:
-    """The segment with the chain that it joins or starts, or as it was if the gate rejects it."""
+    """Return the segment with the chain that it joins or starts, or unchanged if the gate rejects it."""
     window = timedelta(hours=settings.merge_window_hours)
     candidates = [
         chain
@@ -32,7 +32,7 @@ def place(
 
     for chain in candidates:
         if set(chain.workflows) & set(segment.workflows):
-            # A last step such as "exit 0" is worth nothing alone, and belongs with the rest all the same.
+            # A last step such as "exit 0" would fail the gate, but it belongs with the rest of its workflow.
             excused = Verdict(passed=True, reason="it is part of a workflow that passed")
             return into(
                 chain.id, "it continues a workflow of the chain", segment.gate if segment.gate.passed else excused
@@ -47,14 +47,14 @@ def place(
 
 
 def add_segment(chain: Chain | None, segment: Segment, segments: Mapping[str, Segment]) -> Chain:
-    """The chain's next version, which is active. `segments` holds at least the chain's own."""
+    """Return the chain's next version, which is active. `segments` holds at least the chain's own."""
     version = chain.version + 1 if chain else 1
     members = [*(chain.members if chain else []), Member(segment_id=segment.id, version=version)]
     return _derive(members, segments, chain)
 
 
 def rewrite_chain(chain: Chain, segments: Mapping[str, Segment]) -> Chain | None:
-    """From those of its segments that an erasure left."""
+    """Derive the chain again from those of its segments that an erasure left."""
     if not (members := [member for member in chain.members if member.segment_id in segments]):
         return None
     kept = {"status": chain.status, "archived_at": chain.archived_at, "version": chain.version + 1}
@@ -62,7 +62,7 @@ def rewrite_chain(chain: Chain, segments: Mapping[str, Segment]) -> Chain | None
 
 
 def at_version(chain: Chain, version: int, segments: Mapping[str, Segment]) -> Chain:
-    """The chain as it was when a segment joined it, or was promoted, at `version`. Heat is today's."""
+    """Return the chain as it was at `version`, when a segment joined it or was promoted, with today's heat."""
     if version == chain.version:
         return chain
     members = [

@@ -36,7 +36,7 @@ class _Task(NamedTuple):
 
 
 class _GaveUp(Exception):
-    """Its text is the reason, as a metric's label."""
+    """Its text is the reason, which becomes a metric's label."""
 
 
 class _Refused(Exception):
@@ -55,7 +55,7 @@ class LanguageModel:
         self._client = openai.AsyncOpenAI(
             base_url=url, api_key=settings.llm_api_key or "none", timeout=settings.llm_timeout_seconds, max_retries=0
         )
-        # OpenAI's reasoning models refuse `max_tokens`, and Ollama knows nothing else.
+        # OpenAI's reasoning models refuse `max_tokens`, and Ollama accepts only that name.
         hosted_by_openai = (urlsplit(url).hostname or "").endswith((".openai.com", ".azure.com"))
         self._cap = {"max_completion_tokens" if hosted_by_openai else "max_tokens": settings.llm_max_tokens}
         self._takes_schemas = True
@@ -63,7 +63,7 @@ class LanguageModel:
         self._slots = asyncio.Semaphore(settings.llm_concurrency)
 
     async def read(self, events: Sequence[Event], local: Reading) -> Reading:
-        """The model's reading, or else `local` with the reason why. It never raises for the model's sake."""
+        """Return the model's reading. If the model fails, return `local` with the reason, and do not raise."""
         try:
             with metrics.LLM_PENDING.track_inprogress():
                 reply = await self._ask(_Task(INSTRUCTIONS, SCHEMA, conversation(events)), parse_reply)

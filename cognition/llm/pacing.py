@@ -11,7 +11,7 @@ _LONGEST_RETRY_AFTER = 3_600
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """In seconds. Azure also sends it in milliseconds, and HTTP allows a date."""
+    """Return the wait in seconds. Azure also sends it in milliseconds, and HTTP allows a date."""
     for name, read in (
         ("retry-after-ms", lambda value: float(value) / 1000),
         ("retry-after", float),
@@ -24,7 +24,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 class Pacer:
-    """One for all of a worker's calls, so that an outage is waited out once and not for each segment."""
+    """All of a worker's calls share one pacer, so that an outage is waited out once and not for each segment."""
 
     def __init__(self, calls_per_minute: int, patience_seconds: float) -> None:
         self._starts: deque[float] = deque(maxlen=calls_per_minute)
@@ -33,7 +33,7 @@ class Pacer:
         self._paused_until = 0.0
 
     def take_turn(self, now: float) -> float | None:
-        """0 if a call may start now, which is then counted; else seconds to wait; None if it is time to give up."""
+        """Return 0 and count the call if it may start now, or the seconds to wait, or None if it should give up."""
         if now < self._paused_until:
             out_of_patience = self._down_since is not None and self._paused_until > self._down_since + self._patience
             return None if out_of_patience else self._paused_until - now

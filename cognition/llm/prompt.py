@@ -71,7 +71,7 @@ def pair(earlier: str, later: str) -> str:
 
 
 def conversation(events: Sequence[Event]) -> str:
-    """As JSON, so that no text can pose as another turn. No id is sent, and none is read from the reply."""
+    """Write the events as JSON, so that no text can pose as another turn. No id is sent or read back."""
     share = max(200, _CONVERSATION_CHARS // len(events))
     turns = [
         {"turn": number, "role": event.role, "type": event.type, "text": clip(event.text, share)}

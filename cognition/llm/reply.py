@@ -49,7 +49,7 @@ class _Triple(BaseModel):
 
 
 class Reply(BaseModel):
-    """Lenient, since not every server enforces the schema. What is absent comes from the local method."""
+    """The model is lenient, since not every server enforces the schema. The local rules supply what is absent."""
 
     topic: Line | None = None
     summary: Line | None = None
@@ -59,7 +59,7 @@ class Reply(BaseModel):
 
 
 def parse_reply(text: str) -> Reply:
-    """The last object that is an answer, after any thinking. Broken JSON is an error, never "no facts"."""
+    """Find the last JSON object that is an answer, after any thinking. Broken JSON is an error, never "no facts"."""
     with suppress(orjson.JSONDecodeError):
         if isinstance(whole := orjson.loads(text), dict):  # so a think tag that it only quotes is left alone
             return _validate(whole)
@@ -127,7 +127,7 @@ def _merged(triples: list[TripleStatement], statements: list[Statement]) -> list
 
 
 def _statement(text: str, turn: int | None, events: Sequence[Event]) -> Statement | None:
-    """None unless it can be credited to something that the user said."""
+    """Return None unless the text can be credited to something that the user said."""
     wanted = _stems(text)
     overlap = {event.key: len(wanted & _stems(event.content[:_MAX_REPLY_CHARS])) for event in events}
     if turn is not None and 1 <= turn <= len(events):

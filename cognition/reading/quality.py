@@ -19,8 +19,8 @@ _CUES = [
 ]
 _QUESTION = re.compile(r"[?？]|^\s*(what|how)\b", re.IGNORECASE)
 _READ_CHARS = 4_000
-_INFORMATIVE_SHARE = 0.2  # of all words, below which talk may be small
-_PLENTY = 4  # different informative words from the user, which are enough among any number of others
+_INFORMATIVE_SHARE = 0.2  # of all words; at or below it, the talk may be small talk
+_PLENTY = 4  # with this many different informative words from the user, it is never small talk
 
 
 class _Read(NamedTuple):
@@ -62,7 +62,7 @@ def _read(event: Event) -> _Read:
 
 
 def _is_small_talk(read: Sequence[_Read]) -> bool:
-    """An assistant's pleasantries run long and stray into odd words, so the user's side is weighed apart."""
+    """The user's side is weighed separately, because an assistant's pleasantries are long and varied."""
 
     def is_thin(part: Sequence[_Read]) -> bool:
         return sum(len(one.informative) for one in part) <= _INFORMATIVE_SHARE * sum(one.length for one in part)

@@ -51,7 +51,7 @@ def describe_segment(segment_id: str, events: Sequence[Event], reading: Reading,
 
 
 def rewrite_segment(segment: Segment, events: Sequence[Event], settings: Settings) -> Segment | None:
-    """From the events that an erasure left. It keeps its place, and those of its facts that they still bear out."""
+    """Rebuild a segment from the events that an erasure left. It keeps its chain, and the statements they support."""
     if not events:
         return None
     said = {stem(word) for event in events for word in words(event.embedded_text)}
@@ -63,14 +63,14 @@ def rewrite_segment(segment: Segment, events: Sequence[Event], settings: Setting
 
 
 def _named_by(fact: Statement) -> set[str]:
-    """The words that it could have taken from another event, as "we already run that" does."""
+    """Return the words that a statement could have taken from another event, as "we already run that" does."""
     entities = [fact.subject, fact.object] if isinstance(fact, TripleStatement) else []
     names = [word for entity in entities if entity != THE_USER for word in words(entity.name)]
     return {stem(word) for word in (*names, *(word for word in words(fact.content) if rank(word) > _COMMON_WORDS))}
 
 
 def _workflow_labels(events: Sequence[Event]) -> list[str]:
-    """Hashed, since producers choose their length. A tool call's id counts only within its session."""
+    """Labels are hashed, since producers choose their length. A tool call's id counts only within its session."""
     labels = {
         digest(label, event.session_id if label.startswith("tool_call_id:") else None)
         for event in events

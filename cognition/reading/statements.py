@@ -1,4 +1,4 @@
-"""From what was extracted to what is worth a memory: one claim each, in words that stand without the conversation."""
+"""Finds statements that are no triples, and words every statement so that it is clear without the conversation."""
 
 import re
 from collections import Counter
@@ -30,7 +30,7 @@ _ADJECTIVES = ("allergic", "interested", "member", "built")
 
 
 def statements_without_triples(events: Sequence[Event], facts: Sequence[TripleStatement]) -> list[Statement]:
-    """What no triple can hold: that something has ended or is not so, and attributes such as a deadline."""
+    """Find what no triple can hold: that something has ended or is not so, and attributes such as a deadline."""
     stated = {(fact.event_id, fact.content, fact.object.name.lower()) for fact in facts}
     return [
         Statement(content=text, confidence=0.7, event_id=event.event_id, timestamp=event.timestamp)
@@ -70,7 +70,7 @@ def _is_worth_keeping(text: str) -> bool:
 
 
 def reword_standalone(facts: Sequence[Statement]) -> list[Statement]:
-    """A memory is merged, retired and erased whole, so two facts must not share their words."""
+    """Give each statement words of its own, because a memory is merged, superseded and erased as a whole."""
     sharing = Counter((fact.event_id, fact.content) for fact in facts)
     reworded = [
         fact.model_copy(update={"content": _own_words(fact, sharing[fact.event_id, fact.content] > 1, facts)})
@@ -92,7 +92,7 @@ def _own_words(fact: TripleStatement, is_shared: bool, facts: Sequence[Statement
 
 
 def _states(text: str, fact: TripleStatement) -> bool:
-    """Whether both ends are named in it, and not left to "it" or to the question before."""
+    """Return whether the text names both ends of the triple, and leaves neither to "it" or to an earlier question."""
     said, thing = set(words(text)), set(words(fact.object.name))
     return thing < said and (_is_speaker(fact) or set(words(fact.subject.name)) <= said)
 
@@ -102,7 +102,7 @@ def _is_speaker(fact: TripleStatement) -> bool:
 
 
 def _alone(sentence: str, clause: Clause, is_shared: bool = False) -> str:
-    """The sentence as it was said, unless it says other things too."""
+    """Return the sentence as it was said, or only the clause if the sentence says other things too."""
     if (
         not is_shared
         and sum(len(other.text.split()) > 2 for other in split_clauses(sentence)) <= 1
@@ -113,7 +113,7 @@ def _alone(sentence: str, clause: Clause, is_shared: bool = False) -> str:
 
 
 def _spelled(fact: TripleStatement) -> str:
-    """The triple as a sentence."""
+    """Write the triple as a sentence."""
     verb, _, rest = fact.predicate.partition("_")
     rest, name, own = rest.replace("_", " "), fact.subject.name, _is_speaker(fact)
     subject = "I" if own else f"My {name}" if name.lower() in PEOPLE | PETS else name

@@ -91,7 +91,7 @@ def condense(texts: Iterable[str]) -> str:
 
 
 def _standing(sentence: str) -> float:
-    """How well a sentence reads with nothing around it."""
+    """Score how well a sentence reads with nothing around it."""
     leans = _LEANS_BACK.match(sentence) or len(words(sentence)) < _FRAGMENT_WORDS
     return (_DEPENDENT if leans else 1) * (_PURPOSEFUL if _PURPOSE.search(sentence) else 1)
 
@@ -103,7 +103,7 @@ def _tidy(sentence: str) -> str:
 
 
 def _choose(candidates: Sequence[_Sentence], most: int, enough_words: int) -> list[_Sentence]:
-    """Greedily, by the weight of the words that no chosen sentence has. Rare and repeated words weigh most."""
+    """Pick sentences greedily, by the weight of the words that they add. Rare and repeated words weigh most."""
     first_of: dict[str, _Sentence] = {}
     for sentence in candidates:
         first_of.setdefault(sentence.text, sentence)

@@ -74,7 +74,7 @@ def _looks_english(texts: Sequence[str]) -> bool:
 
 
 def _keywords(texts: Sequence[str]) -> str:
-    """With no grammar to go by: the longer words that come up again."""
+    """For text that is not English, return the longer words that come up more than once."""
     counts = Counter(word for text in texts for word in dict.fromkeys(re.findall(r"\b[^\W\d]{5,30}\b", text)))
     repeated = [word for word, count in counts.items() if count > 1]
     return ", ".join(sorted(repeated, key=lambda word: -counts[word] * len(word))[:2])
@@ -104,7 +104,7 @@ def _noun_phrases(text: str, speakers: set[str]) -> Iterator[str]:
 
 
 def _trimmed(said: list[str], speakers: set[str]) -> list[str]:
-    """The phrase up to its verb, if it then names something."""
+    """Cut the phrase at its verb. Return nothing if what is left names nothing."""
     for place, word in enumerate(said):
         is_verb = word in COMMON_VERBS or (place and word.removesuffix("s") in COMMON_VERBS)
         if is_verb or (place and word.islower() and word.endswith("ed") and not word.endswith("eed")):
@@ -122,7 +122,7 @@ def _trimmed(said: list[str], speakers: set[str]) -> list[str]:
 
 
 def _fallback(events: Sequence[Event], summary: str) -> str:
-    """With no English noun phrase: the tools called, or else the summary's first words."""
+    """With no English noun phrase to use, name the tools called, or else give the summary's first words."""
     if tools := list(dict.fromkeys(call.name for event in events for call in event.tool_calls if call.name.strip())):
         return " and ".join(tools[:2])
     if summary and not informative_words(summary):

@@ -52,7 +52,7 @@ def extract_facts(events: Sequence[Event]) -> list[TripleStatement]:
 
 
 def _triples(text: str, context: Context) -> Iterator[tuple[str, Triple]]:
-    """Each triple once, with the sentence that said it."""
+    """Yield each triple once, with the sentence that said it."""
     seen = set()
     for sentence, clause in clauses_of(text):
         for triple in read_clause(clause, context):
@@ -63,7 +63,7 @@ def _triples(text: str, context: Context) -> Iterator[tuple[str, Triple]]:
 
 
 def clauses_of(text: str) -> Iterator[tuple[str, Clause]]:
-    """Each with its sentence."""
+    """Yield each clause with its sentence."""
     return islice(_clauses(text), _MAX_CLAUSES_PER_EVENT)
 
 

@@ -34,7 +34,7 @@ _SENTENCE = re.compile(r"[^.!?。！？؟\n]+[.!。！]*[?？؟]*")
 
 
 def _phrases(text: str) -> frozenset[str]:
-    """Up to three words each. `^` is the start of the turn, and `$` its end."""
+    """Read comma-separated phrases of up to three words. `^` is the start of the turn, and `$` its end."""
     return frozenset(" ".join(phrase.split()) for phrase in text.split(","))
 
 
@@ -80,7 +80,7 @@ _LEADS = {
     "tells_of_self": _openers("i, i'm, i've, my, we, our"),
 }
 _ENGLISH = _phrases("the, you, is, are, and, that, what, have, with, for, it, to, of, my, your, this, i'm, it's")
-# Too rare in labelled data to be learnt, and too plain to need it.
+# These phrases are too rare in labelled data to be learnt, and their meaning is clear without it.
 _ANNOUNCES = _phrases(
     """different subject, different topic, different question, new topic, new question, another topic,
     another question, another subject, separate question, unrelated question, ^ unrelated, ^ separately,
@@ -179,7 +179,7 @@ def describe_places(turns: Sequence[Turn], vectors: Vector, located: Matrix, pla
 
 
 def _novelty(turns: Sequence[Turn], places: Sequence[int]) -> list[tuple[int, int]]:
-    """How many words each place brings in, and how many of those the next turns take up."""
+    """Count the new words that each place brings in, and how many of those the next turns take up."""
     bags = [*(turn.bag for turn in turns), 0]
     so_far = list(accumulate(bags, or_))
     fresh = [(bags[place] & ~so_far[place - 1], bags[place + 1] | bags[place + 2]) for place in places]

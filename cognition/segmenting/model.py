@@ -62,7 +62,7 @@ def shipped_model() -> BreakModel:
 
 
 def embedder_family(settings: Settings) -> str:
-    """A model's name without its publisher or folder, since its int8 and full builds give like vectors."""
+    """Return a model's name without its publisher or folder, since its int8 and full builds give like vectors."""
     return model_name(settings).rstrip("/").rpartition("/")[2].lower()
 
 

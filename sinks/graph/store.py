@@ -31,7 +31,7 @@ class GraphStore(ABC):
             await self._merge(EDGES, edges)
 
     async def remove(self, node_ids: Collection[str], edge_keys: Collection[str]) -> None:
-        """Edges first, so that none is ever left without an end."""
+        """Edges are removed before nodes, so that no edge is ever left without an end."""
         if edge_keys:
             await self._delete(EDGES, sorted(edge_keys))
         for kind in ENTITY_KINDS:
@@ -49,7 +49,7 @@ class GraphStore(ABC):
         return bool(await self._of_user(COMMUNITIES, user))
 
     async def read(self, user: User) -> Graph:
-        # Edges first: nodes are written before their edges, so every end of these is found.
+        # Edges are read first. Nodes are written before their edges, so every end of these is found.
         edges = [Edge.model_validate(document) for document in await self._of_user(EDGES, user)]
         nodes = [Node.model_validate(document) for kind in ENTITY_KINDS for document in await self._of_user(kind, user)]
         communities = [Community.model_validate(document) for document in await self._of_user(COMMUNITIES, user)]
@@ -60,7 +60,7 @@ class GraphStore(ABC):
         )
 
     async def around(self, user: User, node_ids: Sequence[str], hops: int, min_confidence: float) -> list[Edge]:
-        """Edges within `hops` of the nodes, in either direction, on paths of confident edges."""
+        """Return the edges within `hops` of the nodes, in either direction, on paths of confident edges."""
         found = await self._traverse(user, list(node_ids), hops, min_confidence)
         return _strongest_first([Edge.model_validate(document) for document in found])
 

@@ -52,7 +52,7 @@ def needs(settings: Settings) -> Needs:
 
 
 class Inspector:
-    """Only asks, and blocks. It uses librdkafka, since aiokafka cannot ask which operations a client is allowed."""
+    """Its calls block and change nothing. It uses librdkafka, since aiokafka cannot ask what a client may do."""
 
     def __init__(self, settings: Settings) -> None:
         self._needs = needs(settings)

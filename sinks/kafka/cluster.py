@@ -35,7 +35,7 @@ def topic_configs(settings: Settings) -> dict[str, str]:
     return {
         "cleanup.policy": "delete",  # records are keyed by user, so compaction would keep one for each
         "retention.ms": str(int(settings.retention_hours * 3_600_000)),
-        # Only a closed segment is deleted, and erased text must not linger in an open one.
+        # Kafka deletes only closed log files, and erased text must not linger in an open one.
         "segment.ms": str(_DAY_MS),
         "max.message.bytes": str(MAX_RECORD_BYTES + 4096),
     }
@@ -80,7 +80,7 @@ class Cluster:
         await self.partition_counts()
 
     async def partition_counts(self) -> dict[str, int]:
-        """By name, for every topic that this client may see."""
+        """Return the partition count of every topic that this client may see, by name."""
         with guard():
             admin, _ = await self._connect()
             # Asking for every topic, since asking by name makes some brokers create them.
@@ -125,7 +125,7 @@ class Cluster:
         return [TopicPartition(name, index) for name in names for index in range(counts[name])]
 
     async def committed(self, stage: StageName, partitions: Iterable[TopicPartition]) -> Offsets:
-        """0 where the stage has committed nothing yet."""
+        """Return the stage's committed offsets, with 0 where it has committed nothing yet."""
         partitions = list(partitions)
         with guard():
             admin, _ = await self._connect()
@@ -133,7 +133,7 @@ class Cluster:
         return {tp: max(0, found[tp].offset) if tp in found else 0 for tp in partitions}
 
     async def lag(self, stage: StageName, ends: Offsets | None = None) -> list[Lag]:
-        """How far a stage is from `ends`, by default from the present end of its topics."""
+        """Return how far a stage is from `ends`, by default from the present end of its topics."""
         inputs = self._settings.inputs(stage)
         names = [self._settings.topic(topic) for topic in inputs]
         ends = {tp: end for tp, end in (ends or await self.end_offsets(inputs)).items() if tp.topic in names}

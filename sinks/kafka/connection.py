@@ -73,7 +73,7 @@ def tls_context(settings: Settings) -> ssl.SSLContext | None:
 
 @asynccontextmanager
 async def explained(settings: Settings) -> AsyncIterator[None]:
-    """Around a client's start. aiokafka says "unable to bootstrap" for a wrong password or certificate too."""
+    """Find the real cause of a failed start. aiokafka says "unable to bootstrap" even for a wrong password."""
     try:
         yield
     except KafkaConnectionError as error:

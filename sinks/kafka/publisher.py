@@ -70,7 +70,7 @@ class Publisher:
                 raise
 
     async def publish_within(self, messages: Iterable[Outgoing], seconds: float) -> None:
-        """For a caller who is waiting. The producer never gives up, so they may still arrive after a time-out."""
+        """Publish with a time-out. The producer never gives up, so the messages may still arrive after it."""
         with guard():
             await asyncio.wait_for(self.publish(messages), seconds)
 

@@ -16,7 +16,7 @@ from .connection import connection_options, guard, stop_consumer
 async def read_records(
     settings: Settings, starts: Offsets, ends: Offsets | None = None
 ) -> AsyncIterator[ConsumerRecord]:
-    """From `starts` up to `ends`, or for ever."""
+    """Yield the records from `starts` up to `ends`, or for ever."""
     async with _consumer(settings) as consumer:
         consumer.assign(list(starts))
         for tp, offset in starts.items():
@@ -30,7 +30,7 @@ async def read_records(
 
 
 async def read_at(settings: Settings, positions: Iterable[Position]) -> AsyncIterator[ConsumerRecord]:
-    """The records at these positions, in each partition's order, as far as Kafka still holds them."""
+    """Yield the records at these positions, in each partition's order, as far as Kafka still holds them."""
     wanted: dict[TopicPartition, set[int]] = defaultdict(set)
     for position in positions:
         wanted[TopicPartition(position.topic, position.partition)].add(position.offset)

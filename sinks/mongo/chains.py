@@ -57,7 +57,7 @@ class Chains(ChangeTracked[Chain]):
         return super()._document(item) | {"_id": item.id}
 
     async def recent(self, user: User, agent_id: str, limit: int) -> list[Chain]:
-        """The active chains that were last added to."""
+        """Return the active chains that were most recently added to."""
         query = _ACTIVE | {"userKey": user.key, "agent_id": agent_id}
         return await self._find(query, sort=[("lastIngestedAt", -1)], limit=limit)
 
@@ -74,17 +74,17 @@ class Chains(ChangeTracked[Chain]):
         return await self._find({"userKey": user.key} | _due(idle_since, cause))
 
     async def save_heat(self, chains: Iterable[Chain]) -> None:
-        """Cooling is not a change of the chain, so it keeps its version."""
+        """Store new heat scores. Cooling does not count as a change, so a chain keeps its version."""
         await self._write(
             [UpdateOne({"_id": c.id, "version": c.version}, {"$set": {"heatScore": c.heat_score}}) for c in chains]
         )
 
 
 def _promotable(cause: str) -> Document:
-    """Active, or already promoted by `cause`, whose replay must announce it again."""
+    """Match chains that are active, or that `cause` has promoted, since its replay must announce them again."""
     return {"$or": [_ACTIVE, {"members.promotion.cause": cause}]}
 
 
 def _due(idle_since: datetime, cause: str) -> Document:
-    """Active and idle, or already archived by `cause`, whose replay must announce it again."""
+    """Match what is active and idle, or what `cause` has archived, since its replay must announce it again."""
     return {"$or": [_ACTIVE | {"lastIngestedAt": {"$lt": idle_since}}, {"statusCause": cause}]}

@@ -71,7 +71,7 @@ class Collection(Generic[M]):
         return await self._ids({"userKey": user.key})
 
     async def get(self, ids: Iterable[str]) -> dict[str, M]:
-        """By id, for ids that memstream made. They are hashes that include the scope."""
+        """Find documents by ids that memstream made. Those are hashes that include the user, so no filter is needed."""
         if not (ids := list(ids)):
             return {}
         with guard():
@@ -93,23 +93,23 @@ class Collection(Generic[M]):
             yield [self._parse(document) for document in documents]
 
     async def estimate(self) -> int:
-        """At once, but it drifts when MongoDB is killed."""
+        """Count at once from the collection's metadata, which drifts when MongoDB is killed."""
         with guard():
             return await self._collection.estimated_document_count()
 
     async def count(self) -> int:
-        """Exact, unless there are so many that counting would take seconds."""
+        """Count exactly, unless there are so many documents that it would take seconds."""
         if (estimate := await self.estimate()) > _COUNTED_EXACTLY:
             return estimate
         with guard():
             return await self._collection.count_documents({})
 
     async def users(self, page: Page, query: Document | None = None) -> list[User]:
-        """Those with a document that matches `query`, in the order of their keys."""
+        """Return a page of the users who have a document that matches `query`, in the order of their keys."""
         users: list[User] = []
         mine = (query or {}) | {"shard": {"$mod": [page.partitions, page.partition]}}
         with guard():
-            # One index seek a user: grouping would read all their documents.
+            # This takes one index seek for each user, where grouping would read all their documents.
             while len(users) < USERS_PER_PAGE:
                 after = {"userKey": {"$gt": users[-1].key if users else page.after}}
                 found = await self._collection.find_one(mine | after, ["tenant_id", "user_id"], sort=[("userKey", 1)])
@@ -125,7 +125,7 @@ class Collection(Generic[M]):
         return await self._distinct("tenant_id", {}, "", limit)
 
     async def _distinct(self, field: str, query: Document, after: str, limit: int) -> list[str]:
-        """In order, by one index seek each."""
+        """Return the field's distinct values in order, with one index seek for each."""
         values = [after]
         with guard():
             while len(values) <= limit and (
@@ -135,11 +135,11 @@ class Collection(Generic[M]):
         return values[1:]
 
     async def insert(self, items: Sequence[M]) -> None:
-        """In order, stopping with `Conflict` at the first that exists."""
+        """Insert in order, and raise `Conflict` at the first document that exists."""
         await self._write([InsertOne(self._document(item)) for item in items])
 
     async def save(self, items: Mapping[str, M], read_versions: Mapping[str, int]) -> None:
-        """Compare-and-set: replace each document if it still has the version that was read, else `Conflict`."""
+        """Replace each document if it still has the version that was read, and otherwise raise `Conflict`."""
         # Never an upsert, which would bring back a document that was erased since it was read.
         operations = [
             ReplaceOne({"_id": key, self.counter: read_versions[key]}, self._document(item))
@@ -182,7 +182,7 @@ class ChangeTracked(Collection[M]):
         return super()._document(item) | {"changed": NEVER}
 
     async def changed(self, user: User, since: Timestamp) -> tuple[list[M], Timestamp]:
-        """The user's documents that were inserted or saved after `since`, and the mark to ask from next time."""
+        """Return the user's documents that were inserted or saved after `since`, and the `since` for the next call."""
         with guard():
             query = {"userKey": user.key, "changed": {"$gt": since}}
             documents = await self._collection.find(query, sort=["changed"]).to_list(None)

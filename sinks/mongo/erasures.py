@@ -23,7 +23,7 @@ class Tombstones(Collection[Tombstone]):
         return await self._find({"userKey": {"$in": keys}}, sort=["_id"]) if keys else []
 
     async def mark(self, tombstone: Tombstone, stage: StageName) -> None:
-        """Only a change of the number matters, so a replay may count again."""
+        """Raise the stage's mark. Only a change of the number matters, so a replay may raise it again."""
         await self._write([UpdateOne({"_id": tombstone.id}, {"$inc": {f"marks.{stage}": 1}})])
 
     async def schedule(self, tombstone: Tombstone, recheck_at: datetime | None) -> None:

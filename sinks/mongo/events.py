@@ -52,7 +52,7 @@ class Events(Collection[Event]):
             return await self._collection.distinct("agent_id", {"userKey": user.key})
 
     async def outlines(self, user: User) -> list[Event]:
-        """All of the user's events, without what was said."""
+        """Return all of the user's events, without their content."""
         with guard():
             found = self._collection.find({"userKey": user.key}, {"content": 0, "metadata": 0, "toolCalls": 0})
             return [self._parse(document) async for document in found]
@@ -61,7 +61,7 @@ class Events(Collection[Event]):
         return await self._find({"chainId": chain_id})
 
     async def open_in(self, threads: Iterable[Thread]) -> list[Event]:
-        """Events in no segment yet, in order."""
+        """Return the threads' events that are in no segment yet, in order."""
         clauses = [_OPEN | {"userKey": t.user.key, "session_id": t.session_id, "agent_id": t.agent_id} for t in threads]
         return sorted(await self._find({"$or": clauses}), key=lambda event: event.seq) if clauses else []
 
@@ -98,11 +98,11 @@ class Sessions(Collection[Session]):
     indexes = [IndexModel("userKey"), IndexModel([("session_id", 1), ("tenant_id", 1), ("user_id", 1)])]  # noqa: RUF012
 
     def _document(self, item: Session) -> Document:
-        # With no nulls, since `$min` would take a null for the earliest time.
+        # Nulls are left out, since `$min` would take a null for the earliest time.
         return {name: value for name, value in super()._document(item).items() if value is not None}
 
     async def named(self, session_id: str, tenant_id: str | None, user_id: str | None) -> list[Session]:
-        """Up to two that have not ended, which is enough to tell whether the id is ambiguous."""
+        """Return up to two live sessions with this id, which is enough to tell whether the id is ambiguous."""
         scope = {name: value for name, value in (("tenant_id", tenant_id), ("user_id", user_id)) if value}
         return await self._find(scope | {"session_id": session_id, "endedAt": None}, limit=2)
 

@@ -30,7 +30,7 @@ class Keys:
             return [ApiKey.model_validate(document) async for document in found]
 
     async def revoke(self, key_id: str, now: datetime) -> bool:
-        """False if there is no such key."""
+        """Return False if there is no such key."""
         with guard():
             first_time = [{"$set": {"revoked_at": {"$ifNull": ["$revoked_at", now]}}}]
             return (await self._collection.update_one({"_id": key_id}, first_time)).matched_count > 0

@@ -31,7 +31,7 @@ class Memories(ChangeTracked[Memory]):
         return await self.users(page, {"tenant_id": tenant_id} if tenant_id else None)
 
     async def users_to_sweep(self, page: Page, now: datetime, reads: int) -> list[User]:
-        """Those with a short-term memory that has expired, or that was read often enough to be promoted."""
+        """Find users with a short-term memory that has expired, or that was read often enough to be promoted."""
         due = [{"expiresAt": {"$lte": now}}, {"accessCount": {"$gte": reads}, "status": "active"}]
         return await self.users(page, _SHORT_TERM | {"$or": due})
 
@@ -65,7 +65,7 @@ class Memories(ChangeTracked[Memory]):
         return await self._find(query, sort=[("createdAt", -1), ("_id", -1)], limit=limit)
 
     async def clear_pending(self, memories: Sequence[Memory]) -> None:
-        """`Conflict` if another owner has been at one of them, whose vectors and edges ours may have overwritten."""
+        """Raise `Conflict` if another owner changed one meanwhile, as we may have overwritten its vector or edges."""
         operations = [
             UpdateOne({"_id": m.id, "revision": m.revision, "pending": {"$ne": []}}, {"$set": {"pending": []}})
             for m in memories
@@ -83,12 +83,12 @@ class Audits(Collection[Change]):
         return await self._find({"cause": {"$in": list(causes)}}) if causes else []
 
     async def of_memory(self, user: User, memory_id: str, below: int | None, limit: int) -> list[Change]:
-        """Newest first."""
+        """Return a memory's entries, newest first."""
         query = {"memoryId": memory_id, "userKey": user.key} | ({} if below is None else {"version": {"$lt": below}})
         return await self._find(query, sort=[("version", -1)], limit=limit)
 
     async def delete_from(self, versions: Mapping[str, int]) -> None:
-        """For each memory, the entries at that version and later."""
+        """For each memory, delete the entries at the given version and later."""
         await self._write([DeleteMany({"memoryId": key, "version": {"$gte": v}}) for key, v in versions.items()])
 
     async def retain(self, user: User, memory_ids: Iterable[str]) -> None:

@@ -30,7 +30,7 @@ class Meta:
         await self._set("format", "version", version)
 
     async def reindexed_to(self) -> str:
-        """The key of the last user that an unfinished `reindex` had done."""
+        """Return the key of the last user that an unfinished `reindex` had done."""
         return await self._value("reindex", "after") or ""
 
     async def record_reindexed(self, user_key: str) -> None:
@@ -44,7 +44,7 @@ class Meta:
         await self._set(f"job:{job}:{partition}", "lastRunAt", now)
 
     async def replayed_letters(self) -> set[str]:
-        """Where, in the dead-letter topic, the letters lie that have been replayed."""
+        """Return the positions, in the dead-letter topic, of the letters that have been replayed."""
         with guard():
             return {document["position"] async for document in self._collection.find({"_id": _REPLAYED})}
 

@@ -1,4 +1,4 @@
-"""The blob sink's pass, which is the last: bundles, archived payloads, and then the command's outcome."""
+"""The blob sink's part of an erasure, which is the last: bundles, archived payloads and the command's outcome."""
 
 from datetime import timedelta
 
@@ -23,7 +23,7 @@ _FILE_TIME_STEP = timedelta(seconds=1)  # S3 rounds times down to this
 
 async def erase_blobs(tombstone: Tombstone, purge: Purge, stores: Stores, encoder: Encoder) -> list[Outgoing]:
     mongo, user = stores.mongo, tombstone.user
-    # Until their own passes, formation and this stage could still restore the vectors of a revived chain.
+    # Formation and this stage may have restored a revived chain's vectors since chain-break deleted them.
     await stores.milvus.delete_orphans(Space.EVENTS, user, mongo.events.ids_of)
     await stores.milvus.delete_orphans(Space.CHAINS, user, mongo.chains.ids_of)
     changed = [item.subject_id for item in await mongo.erased_items.of(tombstone) if not item.removed]
@@ -43,7 +43,7 @@ async def erase_blobs(tombstone: Tombstone, purge: Purge, stores: Stores, encode
 
 async def _bundle_again(subject: Chain | Segment, stores: Stores, encoder: Encoder) -> None:
     if subject.status == "archived":
-        await archive(subject, stores)  # wholly, since the rewrite outdated any archive message still on its way
+        await archive(subject, stores)  # in full, since the rewrite outdated any waiting archive message
     elif await stores.blobs.exists(archive_key(subject.user, subject.id, BUNDLE_NAME)):
         await write_bundle(subject, stores)
     if isinstance(subject, Chain):
@@ -61,7 +61,7 @@ async def _delete_orphans(tombstone: Tombstone, stores: Stores) -> None:
     wanted = {archive_key(user, key, BUNDLE_NAME) for key in subjects}
     wanted |= {archive_key(user, e.chain_id or e.segment_id or "", name) for e in events for name in e.blob_names}
     await stores.blobs.delete(archived.keys() - wanted)
-    # An upload whose event never came. A newer one may be for an event that is still on its way.
+    # These are uploads whose events never came. A newer upload may belong to an event that is still on its way.
     keys, long_ago = {event.key for event in events}, tombstone.created_at - _FILE_TIME_STEP
     await stores.blobs.delete(
         key for key, time in payloads.items() if time < long_ago and event_key_of(key) not in keys

@@ -32,7 +32,7 @@ class BlobSink(DispatchingStage):
             subject = await self._read(message)
         else:
             count_decision(self.name, "outdated")
-        # It was revived while its vectors were being deleted, here or in a run that then crashed.
+        # The chain may have been revived while its vectors were being deleted, here or in a run that then crashed.
         if isinstance(subject, Chain) and subject.status == "active":
             await restore_vectors(subject, self._stores, self._encoder)
         return []

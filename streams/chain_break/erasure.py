@@ -1,4 +1,4 @@
-"""Chain-break's pass: events, and their payloads, vectors, cuts, sessions and entries in Redis."""
+"""Chain-break's part of an erasure: events, and their payloads, vectors, cuts, sessions and entries in Redis."""
 
 from ...schemas.erasure import Tombstone
 from ...sinks.blobs import payload_key
@@ -11,7 +11,7 @@ async def erase_events(tombstone: Tombstone, stores: Stores) -> None:
     events = await mongo.events.outlines(user)
     erased = {event.key: event for event in events if tombstone.covers(event)}
     kept = {event.key: event for event in events if event.key not in erased}
-    # Before the events, which are all that says where their payloads are.
+    # Payloads are deleted first, because only the events say where they are.
     await stores.blobs.delete(payload_key(user, name) for event in erased.values() for name in event.blob_names)
     await mongo.events.delete(erased)
     await stores.milvus.delete_orphans(Space.EVENTS, user, mongo.events.ids_of)

@@ -1,4 +1,4 @@
-"""Appending accepted events to the log: each stored once, numbered for its user."""
+"""Appends accepted events to the log. Each is stored once, and numbered within its user."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -39,7 +39,7 @@ class OpenThreads:
         return known | await self._stored.last_seqs([user for user in users if user not in known])
 
     async def open_in(self, threads: Collection[Thread], new: Sequence[Event]) -> list[Event]:
-        """In order, with the `new` ones, which have just been stored."""
+        """Return the threads' open events in order, including the `new` ones, which have just been stored."""
         known = {thread: self._open.pop(thread) for thread in threads if thread in self._open}
         events = await self._stored.open_in(thread for thread in threads if thread not in known)
         events += [event for members in known.values() for event in members]
@@ -47,7 +47,7 @@ class OpenThreads:
         return sorted(events, key=lambda event: event.seq)
 
     def remember(self, events: Sequence[Event], cuts: Sequence[Cut], new: Sequence[Event]) -> None:
-        """`events` were open before these cuts."""
+        """Cache what is still open. `events` were open before these cuts."""
         taken = {key for cut in cuts for key in cut.event_keys}
         still_open: dict[Thread, list[Event]] = defaultdict(list)
         for event in events:

@@ -52,7 +52,7 @@ class ChainBreak(DispatchingStage):
         super().__init__(stores, handlers)
 
     def look_ahead(self, records: Sequence[Record], following: Sequence[Record]) -> None:
-        # Mostly repeats means a replay, whose vectors are stored already.
+        # A batch of mostly repeats is a replay, so the next one's vectors are probably stored already.
         self._prefetcher.expect(*([] if self._had_repeats else map(_texts, (records, following))))
 
     def drop_caches(self) -> None:
@@ -121,7 +121,7 @@ class ChainBreak(DispatchingStage):
         passages = [Passage.of(event) for event in events]
         embedded = await self._prefetcher.vectors(passage.text for passage in passages if passage.key in new)
         vectors = await self._vectors.ensure(passages, new=new, embedded=embedded)
-        # The first decision wins: a cut stored just before a crash is finished, not made again.
+        # A cut that was stored just before a crash is finished as it is, and not decided again.
         unfinished = await self._mongo.cuts.holding([event.key for event in events if event.key not in new])
         taken = {key for cut in unfinished for key in cut.event_keys}
         threads: dict[Thread, list[Event]] = defaultdict(list)

@@ -35,7 +35,7 @@ class Commands(Stage):
         users = (message.user for _, message, *_ in messages if isinstance(message, RoutedCommand))
         tombstones = await self._stores.mongo.tombstones.of_users(users)
         if any(topic is Topic.TO_CHAIN_BREAK for topic, *_ in messages):
-            # Commands and events travel on different topics, and these two must not overtake earlier events.
+            # Commands and events travel on different topics, and `close` and `erase` must not overtake earlier events.
             await self._stores.cluster.wait_for_intake()
         return [_unless_erased(message, tombstones) for message in messages]
 
@@ -72,7 +72,7 @@ class Commands(Stage):
         return outgoing
 
     async def _erase(self, command: Erase, user: User, position: Position) -> Outgoing:
-        """The first tombstone stands, so a repeat does not take what the user has said since."""
+        """A repeat keeps the first tombstone, so that it does not erase what the user has said since."""
         mongo, key = self._stores.mongo, command_key(user, command.command_id or "")
         earlier = (await mongo.tombstones.get([key]) or await mongo.receipts.get([key])).get(key)
         if earlier and earlier.fingerprint != fingerprint_of(command):
@@ -95,7 +95,7 @@ class Commands(Stage):
 
 
 def _unless_erased(outgoing: Outgoing, tombstones: Sequence[Tombstone]) -> Outgoing:
-    """The graph sink would refuse it too, but its text must not be copied to another topic."""
+    """Refuse an erased command here. The graph sink would too, but its text must not be copied to another topic."""
     routed = outgoing.message
     if isinstance(routed, RoutedCommand) and any(tombstone.blocks(routed) for tombstone in tombstones):
         return command_refused(routed.user, routed.command.command_id or "", routed.command.type, Overtaken())

@@ -1,4 +1,4 @@
-"""Formation's pass: segments and chains are written again from the events that remain, or removed."""
+"""Formation's part of an erasure: segments and chains are rebuilt from the events that remain, or removed."""
 
 import asyncio
 
@@ -31,7 +31,7 @@ async def erase_chains(tombstone: Tombstone, purge: Purge, stores: Stores, vecto
         + [ErasedItem.of(tombstone, "chain", k, chains[k].version + 1, removed=not c) for k, c in rederived.items()]
     )
 
-    # Chains first: after a crash, it is the segments that show what is left to do.
+    # Chains are saved first, because after a crash the segments show what is left to do.
     await mongo.chains.save({k: c for k, c in rederived.items() if c}, {k: c.version for k, c in chains.items()})
     await mongo.chains.delete(key for key, chain in rederived.items() if not chain)
     await stores.milvus.delete_orphans(Space.CHAINS, user, mongo.chains.ids_of)
@@ -46,7 +46,7 @@ async def erase_chains(tombstone: Tombstone, purge: Purge, stores: Stores, vecto
 async def _rewrite_segments(
     tombstone: Tombstone, segments: dict[str, Segment], stores: Stores
 ) -> dict[str, Segment | None]:
-    """Those that have lost an event. An event's id may have been used again since, in another segment."""
+    """Rebuild the segments that lost an event. An erased event's id may have been used again in another segment."""
     homes = {event.key: event.segment_id for event in await stores.mongo.events.outlines(tombstone.user)}
     rewritten: dict[str, Segment | None] = {}
     for segment in segments.values():

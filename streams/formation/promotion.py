@@ -36,7 +36,7 @@ def promote(
 
 
 def announce_promotion(chain: Chain, cause: str) -> list[Outgoing]:
-    """The message for whatever `cause` promoted, now or before a crash."""
+    """Return the message for whatever `cause` promoted, now or before a crash."""
     for member in chain.members:
         if member.promotion and member.promotion.cause == cause:
             # The graph sink takes the segments that were promoted at the message's version.

@@ -27,7 +27,7 @@ async def apply_recall(recall: Recalled, stores: Stores, encoder: Encoder) -> li
             warmed = warmed.model_copy(update=revival)
         changed[key] = promote(warmed, chain.version + 1, recall.id, recall.at, stores.settings)
         count_decision(StageName.FORMATION, "revived" if chain.status == "archived" else "warmed")
-    # Before the vectors, so that a blob sink that is deleting them sees the new version and repairs.
+    # Chains are saved before vectors, so that a blob sink that is deleting them sees the revival and restores them.
     await stores.mongo.chains.save(changed, {key: chain.version for key, chain in chains.items()})
 
     messages = []

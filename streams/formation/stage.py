@@ -105,7 +105,7 @@ class Formation(DispatchingStage):
             await self._join(batch, batch.segments[key], now)
 
         segments = [batch.segments[key] for key in ids]
-        # Segments first: they hold the decisions, and a replay derives the rest from them.
+        # Segments are saved first. They hold the decisions, and a replay derives the rest from them.
         await self._mongo.segments.insert([batch.segments[key] for key in new])
         self._reader.drop_caches()
         await self._mongo.chains.save(batch.changed(), batch.read_versions)

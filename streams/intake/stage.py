@@ -74,7 +74,7 @@ class Intake(Stage):
             mapping = self._mappings.get(record.position.topic)
             mapped: Json | None = {} if mapping else None
             try:
-                # A null on somebody else's topic is compaction's delete marker, and no fault.
+                # On a mapped topic, a null value is compaction's delete marker and not an error.
                 if mapping:
                     mapped = mapping.apply(decode_record(record.value), record.key) if record.value else None
                 if mapping and mapped is None:
@@ -88,7 +88,7 @@ class Intake(Stage):
                 try:
                     given = parse_event(part)
                 except BadInput as error:
-                    # One bad message of several costs only itself.
+                    # When a record holds several messages, only the bad one is dead-lettered.
                     culprit = replace(record, value=orjson.dumps(part)) if place else record
                     placed = BadInput(error.code, place + error.reason)
                     messages.append((dead_letter(self.name, culprit, placed, None if place else mapped), []))
@@ -141,7 +141,7 @@ def _is_erased(outgoing: Outgoing, tombstone: Tombstone) -> bool:
 
 
 def _only_its_upload(outgoing: Outgoing) -> list[Outgoing]:
-    """Chain-break drops an erased event too, and only it can tell whether a newer event needs the producer's upload."""
+    """Pass an erased event on without its text, as only chain-break can tell whether a newer event needs its upload."""
     accepted = outgoing.message
     if not (isinstance(accepted, Accepted) and accepted.uploaded):
         return []

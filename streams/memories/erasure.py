@@ -1,4 +1,4 @@
-"""The graph sink's pass: memories lose their erased observations, and go if they had no others."""
+"""The graph sink's part of an erasure: memories lose their erased observations, and go if they had no others."""
 
 import asyncio
 
@@ -43,7 +43,7 @@ async def erase_memories(
                 if row.type == "long-term"
             ]
         )
-        # Any entry from then on may show what the erased observation brought.
+        # Every audit entry from that version on may show what the erased observation said.
         await mongo.audits.delete_from({key: min(seen.version for seen in lost) for key, lost in erased.items()})
         await asyncio.to_thread(memories.erase, left, cause)
     repository.drop_caches(user)  # its indexes still hold the erased words

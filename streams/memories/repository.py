@@ -57,7 +57,7 @@ class MemoryRepository:
 
     @asynccontextmanager
     async def writers(self, users: Iterable[User], texts: Iterable[str] = ()) -> AsyncIterator[dict[User, Writer]]:
-        """As `open`, with the vectors that writing needs. `texts` are embedded in one go, and any other by itself."""
+        """Work as `open` does, and load the vectors that writing needs. `texts` are embedded ahead, in one call."""
         self._embedded = await self._encoder.embed(texts)
         async with self.open(users) as loaded:
             yield {user: await self.writer(memories) for user, memories in loaded.items()}
@@ -72,7 +72,7 @@ class MemoryRepository:
         return Writer(memories, self._judge, self._vector_of)
 
     async def announce(self, causes: Sequence[str]) -> list[Outgoing]:
-        """From the audit trail, so that a replay sends what the first run would have."""
+        """Build the messages from the audit trail, so that a replay sends what the first run would have."""
         order = {cause: place for place, cause in enumerate(dict.fromkeys(causes))}
         changes = await self._mongo.audits.caused_by(order)
         changes.sort(key=lambda change: (order[change.cause], change.version, change.memory_id))

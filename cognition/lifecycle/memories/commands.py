@@ -36,7 +36,7 @@ def carry_out(routed: RoutedCommand, writer: Writer, cause: Cause) -> Memory:
 
 
 def promote(memory: Memory, writer: Writer, cause: Cause) -> Memory:
-    """In place, unless the long-term tier has it already."""
+    """Move a memory to the long-term tier under its own id, or merge it if that tier has the same already."""
     if memory.type == "long-term":
         return memory
     memories = writer.memories
@@ -78,7 +78,7 @@ def _observation(routed: RoutedCommand, cause: Cause, timestamp: datetime) -> Ob
 
 
 def _read(content: str, routed: RoutedCommand, writer: Writer) -> Wording:
-    """As if the user had said it, so that a direct write reaches the graph as a chat message does."""
+    """Read the text as if the user had said it, so that a direct write reaches the graph as chat does."""
     time = routed.published_at
     said = Event(
         user_id=routed.user_id,
@@ -121,7 +121,7 @@ def _remember(command: Remember, routed: RoutedCommand, writer: Writer, cause: C
 
 def _update(memory: Memory, command: Update, routed: RoutedCommand, writer: Writer, cause: Cause) -> Memory:
     memories = writer.memories
-    # The caller's own read may have rescored it, which is no reason to refuse them.
+    # The caller's own read may have raised the version by rescoring the memory, which is not a conflict.
     if not memory.edited_version <= command.version <= memory.version:
         reason = f"`version` is {command.version}, but the memory is at {memory.version}: read it again"
         raise BadInput("version_conflict", reason)

@@ -31,7 +31,7 @@ def expiry(ttl: float | None, now: datetime, settings: Settings) -> datetime:
 
 
 def importance(memory: Memory, now: datetime, settings: Settings) -> float:
-    """Being said again counts as being read."""
+    """Score a memory from 0 to 1. Each time that it was said again counts as a read."""
     uses = memory.access_count + len(memory.observations) - 1
     score = 0.35 + min(0.25, 0.04 * math.log2(uses + 1))
     score += cue_bonus(memory.content)
@@ -44,7 +44,7 @@ def importance(memory: Memory, now: datetime, settings: Settings) -> float:
 
 
 def has_earned_promotion(memory: Memory, settings: Settings) -> bool:
-    """Scored at its last read, so that a late pass decides as a prompt one would."""
+    """The memory is scored as of its last read, so that a late job decides as a prompt one would."""
     return (
         (memory.type, memory.status) == ("short-term", "active")
         and memory.access_count >= settings.promotion_reads
@@ -53,7 +53,7 @@ def has_earned_promotion(memory: Memory, settings: Settings) -> bool:
 
 
 def may_be_pruned(memory: Memory, now: datetime, settings: Settings) -> bool:
-    """That nobody has asked about a user's allergy does not make it less true."""
+    """A memory about the user is never pruned: an allergy stays true even if nobody asks about it."""
     about_the_user = _ABOUT_THE_USER.match(memory.content) or any(
         triple.subject.name in (THE_USER.name, memory.observations[0].speaker) for triple in memory.triples
     )
@@ -65,6 +65,6 @@ def may_be_pruned(memory: Memory, now: datetime, settings: Settings) -> bool:
 
 
 def ranking_weight(memory: Memory, now: datetime) -> float:
-    """What a match is multiplied by, from 0.7 to 1. Added instead, it would lift memories that do not match at all."""
+    """Return a factor from 0.7 to 1 for a match. Adding it instead would lift memories that do not match at all."""
     recency = 0.5 ** max(0.0, (now - memory.created_at) / _RECENCY_HALF_LIFE)
     return 0.7 + 0.2 * recency + 0.1 * memory.importance

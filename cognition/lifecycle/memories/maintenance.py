@@ -25,7 +25,7 @@ class Merge(NamedTuple):
 
 
 def count_read(memories: UserMemories, memory_ids: Iterable[str], cause: Cause) -> None:
-    """A read counts once: it is among the recent ones, or older than all of them."""
+    """Count a read once. It is a repeat if it is among the recent reads, or older than all of them."""
     for memory in filter(None, map(memories.rows.get, memory_ids)):
         reads = memory.recent_reads
         forgotten = len(reads) == _REMEMBERED_READS and cause.now <= reads[0].at
@@ -49,7 +49,7 @@ def promote_due(writer: Writer, cause: Cause) -> None:
 
 def decay(memories: UserMemories, cause: Cause) -> None:
     for memory in [memory for memory in memories.rows.values() if memory.is_current_fact]:
-        # Pruning a winner would bring back what it replaced.
+        # Pruning a memory that replaced another would make the other current again.
         is_winner = any(link.by == memory.id and link.kind in ("ends", "covers") for link in memories.links[memory.id])
         if not is_winner and may_be_pruned(memory, cause.now, memories.settings):
             memories.put(memories.rows[memory.id].model_copy(update={"status": "pruned"}), "prune", cause)
@@ -67,7 +67,7 @@ def _rescore(memories: UserMemories, memory: Memory, cause: Cause, *, always: bo
 
 
 def plan_merges(writer: Writer) -> list[Merge]:
-    """Near-duplicates, each with a keeper that says all that it says. A high cosine alone merges nothing."""
+    """Pair near-duplicates with a keeper that says all that they say. A high cosine alone is not enough."""
     memories, merges, taken = writer.memories, [], set()
     eligible = {key: row for key, row in memories.rows.items() if row.is_current_fact and not row.contradicts}
     ranked = sorted(eligible.values(), key=lambda row: (-row.importance, -row.created_at.timestamp(), row.id))
@@ -100,7 +100,7 @@ def consolidate(writer: Writer, cause: Cause) -> None:
 
 
 def without(memory: Memory, is_erased: Callable[[Observation], bool]) -> Memory:
-    """Less the erased observations, and the tags and metadata that they brought."""
+    """Return the memory without the erased observations, and without the tags and metadata that they brought."""
     erased = list(filter(is_erased, memory.observations))
     tags, keys = {tag for seen in erased for tag in seen.tags}, {key for seen in erased for key in seen.metadata_keys}
     return memory.model_copy(

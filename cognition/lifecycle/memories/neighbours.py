@@ -42,13 +42,13 @@ class Neighbours:
         return self._matrix[self._places[memory.id][0]]
 
     def alike(self, wording: Wording) -> list[str]:
-        """Those that were once said in the same words, or with the same triple."""
+        """Return the ids of memories that were once said in the same words, or with the same triple."""
         return [
             key for name in (wording_key(wording.content), *triple_keys(wording)) for key in self._by_key.get(name, ())
         ]
 
     def nearest(self, text: str, vector: Vector, rows: Mapping[str, Memory]) -> Iterator[tuple[Memory, float]]:
-        """Every memory that has a vector, with its cosine, the likeliest first."""
+        """Yield every memory that has a vector, with its cosine, the likeliest first."""
         cosines = np.einsum("nd,d->n", self._matrix[: len(self._ids)], vector)
         on_topic = {key for topic in topics(text) for key in self._by_key.get(topic, ()) if key in self._places}
         scores = cosines.copy()
@@ -59,5 +59,5 @@ class Neighbours:
 
 
 def triple_keys(wording: Wording) -> list[str]:
-    """At most one, since a text that states several things is the same as no single fact."""
+    """Return at most one key, since a text that states several things is not the same as any single fact."""
     return [f"{t.predicate} {t.subject_key} {t.object_key}" for t in wording.triples if len(wording.triples) == 1]

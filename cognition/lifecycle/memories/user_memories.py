@@ -40,7 +40,7 @@ class UserMemories:
             self._index(row)
 
     def put(self, memory: Memory, action: Action, cause: Cause) -> Memory:
-        """Record a new version, and of every memory whose state follows from this one's."""
+        """Record a new version of this memory, and of every memory whose state depends on it."""
         before = self.rows.get(memory.id)
         affected = self._around(memory.id)
         self._relink(before, memory)
@@ -49,13 +49,13 @@ class UserMemories:
         return self.rows[memory.id]
 
     def put_unversioned(self, memory: Memory) -> None:
-        """For what callers do not see as a change."""
+        """Store a change that callers do not see, with no new version and no audit entry."""
         before = self.rows.get(memory.id)
         self.stored[memory.id] = self.stored.pop(memory.id, before)  # rows are saved in the order of their last change
         self._index(memory)
 
     def remove(self, memory_ids: Iterable[str], cause: Cause) -> None:
-        """For good, unlike the status `deleted`."""
+        """Remove the rows for good. A memory with the status `deleted`, in contrast, can be restored."""
         affected: set[str] = set()
         for key in memory_ids:
             affected |= self._around(key)
@@ -75,7 +75,7 @@ class UserMemories:
             self.put(self.rows[key], "erase", cause)
 
     def unlink(self, memory_id: str, unwanted: Callable[[Link], bool]) -> set[str]:
-        """Take back decisions about a memory, wherever they are stored. Return the rows that must then be settled."""
+        """Take back decisions about a memory, wherever they are stored. Return the rows to pass to `rederive`."""
         affected, gone = self._around(memory_id), set(filter(unwanted, self.links.get(memory_id, ())))
         for key in {end for link in gone for end in (link.by, link.of)} & self.rows.keys():
             row = self.rows[key]
@@ -90,7 +90,7 @@ class UserMemories:
                 self._record(after, _describe(before, after), cause)
 
     def _around(self, memory_id: str) -> set[str]:
-        """Those linked to it, and those whose flag or merge depends on one of them being current."""
+        """Return the memories linked to this one, and those whose flag or merge depends on one of them."""
         near = {end for link in self.links.get(memory_id, ()) for end in (link.by, link.of)}
         for _ in range(2):
             beyond = [link for key in near for link in self.links.get(key, ()) if link.kind in ("covers", "doubt")]

@@ -17,7 +17,7 @@ def last_said(memory: Memory) -> tuple[datetime, int]:
 
 
 def periods_of(memory: Memory, rows: Mapping[str, Memory], links: Links) -> list[Period]:
-    """Saying it starts a period, and saying something that ends it closes one."""
+    """A period starts when the memory is said, and ends when something that ends it is said."""
     said: list[tuple[Observation, str | None]] = [(observation, None) for observation in memory.observations]
     for link, other in _active_links(memory, "ends", rows, links):
         if link.of == memory.id:
@@ -33,7 +33,7 @@ def periods_of(memory: Memory, rows: Mapping[str, Memory], links: Links) -> list
 
 
 def derived(memory: Memory, rows: Mapping[str, Memory], links: Links) -> Memory:
-    """The memory with every field that follows from its observations and its links."""
+    """Return the memory with every field that follows from its observations and its links."""
     wordings = {key: memory.wordings[key] for key in dict.fromkeys(seen.wording for seen in memory.observations)}
     triples = next((wording.triples for wording in wordings.values() if wording.triples), [])
     periods = periods_of(memory, rows, links)
@@ -58,7 +58,7 @@ def derived(memory: Memory, rows: Mapping[str, Memory], links: Links) -> Memory:
 
 
 def _keeper(memory: Memory, rows: Mapping[str, Memory], links: Links) -> str | None:
-    """A merged memory stays out of sight only while the one that it was merged into holds."""
+    """Return the memory that this one was merged into, for as long as that one is current."""
     keepers = (other for link, other in _active_links(memory, "covers", rows, links) if link.of == memory.id)
     return min((other.id for other in keepers if periods_of(other, rows, links)[-1].valid_to is None), default=None)
 
@@ -68,7 +68,7 @@ def _is_current(memory: Memory, rows: Mapping[str, Memory], links: Links) -> boo
 
 
 def _active_links(memory: Memory, kind: str, rows: Mapping[str, Memory], links: Links) -> Iterable[tuple[Link, Memory]]:
-    """A removed memory has no say, so deleting a winner brings back what it had replaced."""
+    """Links to a removed memory do not count, so deleting a memory brings back what it had replaced."""
     for link in links.get(memory.id, ()):
         other = rows.get(link.by if link.of == memory.id else link.of)
         if link.kind == kind and other and other.status not in REMOVED:

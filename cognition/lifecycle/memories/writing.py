@@ -75,7 +75,7 @@ class Writer:
         candidates = self._candidates(draft, alike)
         same = next((candidate.memory for candidate in candidates if candidate.repeats and not candidate.links), None)
         if same is None and draft.observations[0].position is None:
-            # From chat, the triple is the fact, and the event keeps the rest. A direct write's text is all there is.
+            # In chat, an equal triple is a repeat, as the event keeps the rest. A direct write has only its text.
             same = next((r.memory for r in candidates if not r.links and _same_triple(r.memory, wording)), None)
         if same:
             return self._reinforce(same, draft, self._links_for(same, candidates), cause)
@@ -84,7 +84,7 @@ class Writer:
         return self.memories.put(linked, "promote" if draft.id in self.memories.rows else "create", cause)
 
     def relinked(self, memory: Memory) -> Memory:
-        """For a memory whose text is new, or that was away while others were written."""
+        """Look again for contradictions, after an edit or after the memory was removed while others were written."""
         return memory.model_copy(update={"links": [*memory.links, *self._links(memory, memory)]})
 
     def _links(self, holder: Memory, draft: Memory) -> list[Link]:
@@ -104,7 +104,7 @@ class Writer:
         ]
 
     def _compare(self, memory: Memory, draft: Memory, cosine: float) -> _Candidate:
-        """In both directions, since either may yet turn out to be the later."""
+        """Compare in both directions, since either may yet turn out to be the later."""
         forward = self.judge.compare(memory.content, draft.content, cosine)
         if memory.sources == [draft.observations[0].source]:  # "I live in Porto and Ghent" corrects nothing
             return _Candidate(memory, [], repeats=False)
@@ -129,7 +129,7 @@ class Writer:
         return _Candidate(memory, links, repeats=forward is Comparison.DUPLICATE)
 
     def _links_for(self, holder: Memory, candidates: Sequence[_Candidate]) -> list[Link]:
-        """The candidates' links as the holder's. One that a person or the LLM has ruled on stays as they left it."""
+        """Attach the candidates' links to `holder`, except for pairs that a person or the LLM has resolved."""
         known = self.memories.links.get(holder.id, set())
         ruled = {end for link in known if link.wording is None for end in (link.by, link.of) if link.kind != "doubt"}
         links = (
@@ -142,7 +142,7 @@ class Writer:
 
     def _reinforce(self, memory: Memory, draft: Memory, links: list[Link], cause: Cause) -> Memory:
         if memory.status == "superseded" and memory.superseded_by and not memory.valid_to:
-            memory, links = self.memories.rows[memory.superseded_by], []  # it was merged, and its keeper speaks for it
+            memory, links = self.memories.rows[memory.superseded_by], []  # it was merged, so its keeper is reinforced
         tags = [tag for tag in draft.tags if tag not in memory.tags][: max(0, MAX_TAGS - len(memory.tags))]
         keys = [key for key in draft.metadata if key not in memory.metadata]
         keys = keys[: max(0, MAX_METADATA_KEYS - len(memory.metadata))]

@@ -16,9 +16,9 @@ from ..streams.blobs.bundles import BUNDLE_NAME
 from .api_client import HIT_COLUMNS, ApiClient, hit_rows
 from .console import console, output, plain, print_table
 from .drain import drain, run_job
-from .importing import Imported, Importer
+from .importing.importer import ImportedEvent, Importer
+from .importing.sources import Source
 from .send import publish
-from .sources import Source
 
 _QUESTIONS = {"ana": "why did the invoice job fail?", "ben": "do I have any food allergies?"}
 _PATIENCE_SECONDS = 120
@@ -31,7 +31,7 @@ def bundled_conversation() -> Source:
     return Source("demo", "".join((folder / name).read_text("utf-8") for name in ("demo.jsonl", "demo_later.jsonl")))
 
 
-def show_demo(settings: Settings, events: Sequence[Imported], importer: Importer, *, is_bundled: bool) -> None:
+def show_demo(settings: Settings, events: Sequence[ImportedEvent], importer: Importer, *, is_bundled: bool) -> None:
     async def run() -> None:
         async with Stores(settings) as stores:
             everyone = list(dict.fromkeys(imported.event.user for imported in events))
@@ -46,7 +46,7 @@ def show_demo(settings: Settings, events: Sequence[Imported], importer: Importer
     asyncio.run(run())
 
 
-def show_archiving(settings: Settings, events: Sequence[Imported]) -> None:
+def show_archiving(settings: Settings, events: Sequence[ImportedEvent]) -> None:
     async def run() -> None:
         async with Stores(settings) as stores:
             await _show_archiving(stores, list(dict.fromkeys(each.event.user for each in events))[:_SHOWN_USERS])

@@ -12,13 +12,13 @@ from ..sinks.kafka.publisher import Outgoing
 from ..sinks.outbox import outgoing_event
 from ..sinks.stores import Stores
 from .console import Meter, console, print_table
-from .importing import Imported, Importer
+from .importing.importer import ImportedEvent, Importer
 
 _BATCH = 500
 _SHOWN = 20
 
 
-async def publish(events: Iterable[Imported], importer: Importer, stores: Stores) -> int:
+async def publish(events: Iterable[ImportedEvent], importer: Importer, stores: Stores) -> int:
     """Return how many were sent."""
     await stores.cluster.end_offsets([Topic.EVENTS])  # fails at once if the topic is missing
     sent, batch = 0, list[Outgoing]()
@@ -36,7 +36,7 @@ async def publish(events: Iterable[Imported], importer: Importer, stores: Stores
     return sent + len(batch)
 
 
-def preview(events: Iterable[Imported], *, as_json: bool) -> int:
+def preview(events: Iterable[ImportedEvent], *, as_json: bool) -> int:
     """As they would be stored. Return how many there are."""
     count, threads, rows = 0, set[Thread](), list[list[object]]()
     for where, _, given, event_id in events:

@@ -1,1 +1,1 @@
-"""The read side: search and the HTTP API."""
+"""The read side and the HTTP API. A search or a context goes through `retrieve`, then `rank`, then `present`."""

@@ -124,8 +124,8 @@ class Ranker:
         matched = self._embedded | (window_counts if weights.neighbours else self._counts).any(axis=0)
         return Scores(_squash(score), matched & visible, _relevant(self._cosines, coverage))
 
-    def notes(self, texts: Texts) -> Scores:
-        """Summaries and facts, on the events' scale. They have no neighbours, so their own match weighs more."""
+    def standalone_texts(self, texts: Texts) -> Scores:
+        """Score chains or memories on the events' scale. They have no neighbours, so their own match weighs more."""
         coverage = self._coverage(texts.keywords.counts(self._terms))
         cosines, embedded = self._compare(texts)
         score = 0.8 * self._meaning(cosines, embedded, coverage) + 2.5 * coverage - 0.5

@@ -11,9 +11,9 @@ from ...schemas.topics import StageName
 from ...sinks.kafka.connection import shard
 from ..console import console
 from ..local.stack import WorkerPlan
-from .bare import embedder_rate
+from .bare_embedder import embedder_rate
 from .figures import Figures, Ingest, Latency
-from .session import Session, fresh_session
+from .measured_stack import Session, fresh_session
 from .workload import Turn, Workload, renamed
 
 SEARCHED_EVENTS = 1_000
@@ -79,7 +79,7 @@ async def measure_variants(figures: Figures, workload: Workload, overrides: Mapp
     """Each on a stack of its own. Those of another size or shape use invented texts."""
     events, users = len(workload.turns), len({turn.user_id for turn in workload.turns})
     console.print("Ingesting with embedding taken out")
-    hashing = WorkerPlan(module=f"{__package__}.hashing_worker")
+    hashing = WorkerPlan(module="memstream.ops.hashing_worker")
     figures.variants["embedding taken out"] = await _ingest(workload.turns, overrides, [hashing])
 
     console.print("Ingesting with two workers")

@@ -11,7 +11,7 @@ from ...schemas.base import Model
 from ...schemas.errors import SetupError
 from ...schemas.events import EventType, Role
 from ...schemas.ids import DEFAULT, User
-from ..importing import Importer
+from ..importing.importer import Importer
 from . import texts
 
 FEWEST_EVENTS = 100

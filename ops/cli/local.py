@@ -28,7 +28,7 @@ def demo(
 ) -> None:
     """Stream a conversation through a throwaway stack, and show what is remembered."""
     from ..demo import bundled_conversation, show_archiving, show_demo
-    from ..importing import Importer
+    from ..importing.importer import Importer
     from ..local.stack import throwaway_stack
 
     importer = Importer({"user_id": user})

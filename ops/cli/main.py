@@ -13,13 +13,13 @@ from . import (
     benchmarking,
     dead_letters,
     evaluating,
-    feeding,
+    inspection,
     keys,
     local,
-    looking,
+    pipeline,
     privacy,
     serving,
-    setting_up,
+    store_setup,
 )
 from .options import EnvFile
 
@@ -27,10 +27,10 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 for panel, commands in {
     "On one machine": [local.demo, local.up, benchmarking.bench],
-    "In production": [setting_up.init, serving.worker, serving.api, setting_up.reindex],
-    "Feed and steer": [feeding.send, feeding.drain, feeding.job],
+    "In production": [store_setup.init, serving.worker, serving.api, store_setup.reindex],
+    "Feed and steer": [pipeline.send, pipeline.drain, pipeline.job],
     "A user's data": [privacy.erase, privacy.export, assistants.mcp],
-    "Look": [looking.tail, looking.search, looking.status, looking.explain, looking.schema],
+    "Look": [inspection.tail, inspection.search, inspection.status, inspection.explain, inspection.schema],
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)

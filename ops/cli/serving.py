@@ -58,7 +58,7 @@ def api(context: typer.Context, env_file: EnvFile = None) -> None:
 
         from ...cognition.embedding.loading import load_embedder
         from ...recall.http.app import check_exposure, create_app
-        from ...recall.reader import Reader
+        from ...recall.retrieve.retriever import Retriever
         from ...sinks.stores import with_fix
         from ...sinks.vectors import Encoder
 
@@ -70,7 +70,7 @@ def api(context: typer.Context, env_file: EnvFile = None) -> None:
             await stores.verify()
         except Outage as outage:  # a restart in an outage must not take away the search that still works
             degraded = with_fix(outage)
-        reader = Reader(stores, Encoder(load_embedder(settings)))
+        retriever = Retriever(stores, Encoder(load_embedder(settings)))
         try:
             family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
             listener = socket.create_server((settings.host, settings.api_port), family=family)
@@ -85,10 +85,10 @@ def api(context: typer.Context, env_file: EnvFile = None) -> None:
             log.warning("starting degraded, as %s", degraded)
         log.info("the API is at http://%s:%s", *listener.getsockname()[:2])
         _tune_interpreter()
-        config = uvicorn.Config(create_app(reader), log_config=None, access_log=False, timeout_graceful_shutdown=5)
-        tidying = asyncio.create_task(reader.drop_erased())
+        config = uvicorn.Config(create_app(retriever), log_config=None, access_log=False, timeout_graceful_shutdown=5)
+        dropping_erased = asyncio.create_task(retriever.indexes.drop_erased())
         await uvicorn.Server(config).serve([listener])
-        tidying.cancel()
+        dropping_erased.cancel()
 
     with_stores(settings_of(context, env_file), run)
 

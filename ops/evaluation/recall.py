@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ...cognition.embedding.loading import load_embedder
 from ...cognition.ranking.ranker import Weights
-from ...recall.reader import Reader
-from ...recall.search import search
+from ...recall.present.search import search
+from ...recall.retrieve.retriever import Retriever
 from ...schemas.api import Kind, SearchRequest, SearchResponse
 from ...schemas.errors import SetupError
 from ...schemas.ids import DEFAULT, User
@@ -23,9 +23,9 @@ from ...sinks.vectors import Encoder
 from ..api_client import ApiClient
 from ..console import console, progress_bar
 from ..drain import drain
-from ..importing import Importer
+from ..importing.importer import Importer
+from ..importing.sources import Source
 from ..send import publish
-from ..sources import Source
 from .datasets import read_dataset
 
 _DEPTHS = (5, 10, 20)
@@ -114,11 +114,11 @@ async def evaluate(conversations: Sequence[Conversation], settings: Settings, *,
 
 async def _ablate(conversations: Sequence[Conversation], stores: Stores) -> dict[str, Recall]:
     """The route has no way to switch a signal off, so this calls the function behind it."""
-    reader, without = Reader(stores, Encoder(load_embedder(stores.settings))), {}
+    retriever, without = Retriever(stores, Encoder(load_embedder(stores.settings))), {}
     for signal in fields(Weights):
 
         def ask(request: SearchRequest, name: str = signal.name) -> Awaitable[SearchResponse]:
-            return search(reader, User(DEFAULT, request.user_id or ""), request, Weights(**{name: 0}))
+            return search(retriever, User(DEFAULT, request.user_id or ""), request, Weights(**{name: 0}))
 
         without[signal.name] = await _ask(f"Searching without {signal.name}", conversations, ask, ["event"])
     return without

@@ -10,23 +10,23 @@ from ...schemas.athena import Health
 from ...schemas.base import utc_now
 from ...schemas.errors import SetupError
 from ...schemas.settings import Settings
-from ..reader import Reader
+from ..retrieve.retriever import Retriever
 from . import event_routes, mcp_route, memory_routes, page_routes, search_routes, session_routes
-from .auth import AppReader
+from .auth import AppRetriever
 from .errors import answer_errors_in_json
-from .gate import Gate, is_loopback
+from .middleware import RequestChecks, is_loopback
 
 PREFIX = "/api/v1"
 
-_open = APIRouter(tags=["health"])
+_public = APIRouter(tags=["health"])
 
 
-@_open.get(f"{PREFIX}/health", responses={503: {"model": Health}})
-@_open.get("/health", include_in_schema=False)
-@_open.get("/health/ready", include_in_schema=False)
-async def health(reader: AppReader, response: Response) -> Health:
+@_public.get(f"{PREFIX}/health", responses={503: {"model": Health}})
+@_public.get("/health", include_in_schema=False)
+@_public.get("/health/ready", include_in_schema=False)
+async def health(retriever: AppRetriever, response: Response) -> Health:
     """503 only without MongoDB. Without another store the API is degraded, and still worth sending requests to."""
-    problems = await reader.stores.health()
+    problems = await retriever.stores.health()
     if problems["mongo"]:
         response.status_code = 503
     return Health(
@@ -36,12 +36,12 @@ async def health(reader: AppReader, response: Response) -> Health:
     )
 
 
-@_open.get("/health/live", include_in_schema=False)
+@_public.get("/health/live", include_in_schema=False)
 async def live() -> dict[str, bool]:
     return {"live": True}
 
 
-@_open.get("/metrics", include_in_schema=False)
+@_public.get("/metrics", include_in_schema=False)
 async def scrape() -> Response:
     return Response(generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
@@ -58,7 +58,7 @@ def check_exposure(settings: Settings) -> None:
         raise SetupError("MEMORY_OS_REQUIRE_MTLS is not supported: check client certificates in a proxy, and unset it")
 
 
-def create_app(reader: Reader) -> FastAPI:
+def create_app(retriever: Retriever) -> FastAPI:
     # FastAPI's documentation pages load scripts from other hosts, so only the document itself is served.
     app = FastAPI(
         title="memstream",
@@ -68,10 +68,10 @@ def create_app(reader: Reader) -> FastAPI:
         redirect_slashes=False,
         lifespan=mcp_route.serving_mcp,
     )
-    app.state.reader = reader
-    app.add_middleware(Gate, local_only=not reader.stores.settings.authenticates)
+    app.state.retriever = retriever
+    app.add_middleware(RequestChecks, local_only=not retriever.stores.settings.authenticates)
     answer_errors_in_json(app)
-    for router in (_open, page_routes.files, mcp_route.router):
+    for router in (_public, page_routes.files, mcp_route.router):
         app.include_router(router)
     for routes in (search_routes, event_routes, memory_routes, session_routes, page_routes):
         app.include_router(routes.router, prefix=PREFIX, responses={"4XX": {"model": Problem}, 503: {"model": Problem}})

@@ -13,8 +13,8 @@ from ...schemas.fields import Fields
 from ...schemas.ids import DEFAULT, User
 from ...schemas.keys import PREFIX, Right, hash_key
 from ...schemas.settings import Settings
-from ..reader import Reader
-from .errors import Refusal
+from ..retrieve.retriever import Retriever
+from .errors import ApiError
 
 _EVERY_RIGHT = frozenset(Right)
 
@@ -33,20 +33,20 @@ class Caller:
         # Athena's one key served every tenant. Sending them all to ours would mix their users' memories.
         if self.shared_key and asked and asked != self.tenant_id:
             message = "MEMORY_OS_API_KEY is bound to another tenant: see MEMSTREAM_API_KEY_TENANT and `memstream keys`"
-            raise Refusal(403, "wrong_tenant", message, "tenant_id")
+            raise ApiError(403, "wrong_tenant", message, "tenant_id")
         return self.tenant_id or asked
 
     def user(self, tenant_id: str | None, user_id: str | None) -> User:
         if not (user_id := self.user_id or user_id):
-            raise Refusal(400, "invalid_field", "user_id: say whose memory this is", "user_id")
+            raise ApiError(400, "invalid_field", "user_id: say whose memory this is", "user_id")
         return User(self.tenant(tenant_id) or DEFAULT, user_id)
 
 
-async def _reader(request: Request) -> Reader:
-    return request.app.state.reader
+async def _retriever(request: Request) -> Retriever:
+    return request.app.state.retriever
 
 
-AppReader = Annotated[Reader, Depends(_reader)]
+AppRetriever = Annotated[Retriever, Depends(_retriever)]
 
 
 def _header(name: str, description: str) -> Any:
@@ -54,12 +54,12 @@ def _header(name: str, description: str) -> Any:
 
 
 async def _identify(
-    reader: AppReader,
+    retriever: AppRetriever,
     key: Annotated[str | None, _header("X-API-Key", "A key from `memstream keys create`.")],
     token: Annotated[str | None, _header("X-JWT-Token", "An HMAC JWT with tenant_id and user_id.")],
     authorization: Annotated[str | None, _header("Authorization", "`Bearer <key or JWT>`, or `JWT <token>`.")],
 ) -> Caller:
-    settings = reader.stores.settings
+    settings = retriever.stores.settings
     scheme, _, value = (authorization or "").partition(" ")
     scheme, value = scheme.lower(), value.strip()
     if scheme == "jwt" or (scheme == "bearer" and value.count(".") == 2 and value != settings.shared_api_key):
@@ -67,30 +67,30 @@ async def _identify(
     elif scheme == "bearer":
         key = key or value
 
-    by_key = await _check_key(key, reader) if key else None
+    by_key = await _check_key(key, retriever) if key else None
     by_token = _check_token(token, settings) if token and settings.jwt_secret else None
     if settings.require_api_key and not by_key:
-        raise Refusal(401, "unauthenticated", "send an API key in X-API-Key", "X-API-Key")
+        raise ApiError(401, "unauthenticated", "send an API key in X-API-Key", "X-API-Key")
     if settings.require_jwt and not by_token:
-        raise Refusal(401, "unauthenticated", "send a JWT in X-JWT-Token", "X-JWT-Token")
+        raise ApiError(401, "unauthenticated", "send a JWT in X-JWT-Token", "X-JWT-Token")
     if by_key and by_token:
         if by_key.tenant_id != by_token.tenant_id and not by_key.shared_key:
-            raise Refusal(403, "wrong_tenant", "the API key and the JWT are for different tenants", "X-JWT-Token")
+            raise ApiError(403, "wrong_tenant", "the API key and the JWT are for different tenants", "X-JWT-Token")
         return Caller(by_token.tenant_id, by_token.user_id, by_key.rights, actor=by_token.actor)
     if settings.require_auth and not (by_key or by_token):
-        raise Refusal(401, "unauthenticated", "send an API key in X-API-Key, or a JWT in X-JWT-Token", "X-API-Key")
+        raise ApiError(401, "unauthenticated", "send an API key in X-API-Key, or a JWT in X-JWT-Token", "X-API-Key")
     return by_key or by_token or Caller()
 
 
-async def _check_key(key: str, reader: Reader) -> Caller | None:
-    settings, key_hash = reader.stores.settings, hash_key(key)
+async def _check_key(key: str, retriever: Retriever) -> Caller | None:
+    settings, key_hash = retriever.stores.settings, hash_key(key)
     if settings.shared_api_key and hmac.compare_digest(key_hash, hash_key(settings.shared_api_key)):
         return Caller(settings.api_key_tenant, shared_key=True, actor="shared-key")
-    if stored := await reader.stores.mongo.keys.valid(key_hash):
+    if stored := await retriever.stores.mongo.keys.valid(key_hash):
         rights = _EVERY_RIGHT if Right.ADMIN in stored.rights else frozenset(stored.rights)
         return Caller(stored.tenant_id, rights=rights, actor=f"key:{stored.id}")
     if settings.authenticates or key.startswith(PREFIX):
-        raise Refusal(401, "unauthenticated", "the API key is unknown or revoked", "X-API-Key")
+        raise ApiError(401, "unauthenticated", "the API key is unknown or revoked", "X-API-Key")
     return None  # a client that always sends its key still works against an open API
 
 
@@ -112,13 +112,13 @@ def _check_token(token: str, settings: Settings) -> Caller:
             raise BadInput("missing_tenant", "`tenant_id` is empty")
         return Caller(tenant_id, fields.user().user_id, frozenset({Right.READ, Right.WRITE}), actor="jwt")
     except (jwt.PyJWTError, BadInput) as error:
-        raise Refusal(401, "unauthenticated", f"the JWT is not valid: {one_line(error)}", "X-JWT-Token") from None
+        raise ApiError(401, "unauthenticated", f"the JWT is not valid: {one_line(error)}", "X-JWT-Token") from None
 
 
 def _needs(right: Right) -> Any:
     async def check(caller: Annotated[Caller, Depends(_identify)]) -> Caller:
         if right not in caller.rights:
-            raise Refusal(403, "forbidden", f"this credential lacks the {right} right")
+            raise ApiError(403, "forbidden", f"this credential lacks the {right} right")
         return caller
 
     return Depends(check)

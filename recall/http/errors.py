@@ -23,14 +23,14 @@ _FIELD_OF_CODE = {
 }
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     def __init__(self, status: int, code: str, message: str, field: str | None = None) -> None:
         super().__init__(message)
         self.status = status
         self.problem = Problem(code=code, message=message, field=field)
 
     @classmethod
-    def of(cls, error: BadInput) -> "Refusal":
+    def of(cls, error: BadInput) -> "ApiError":
         named = re.search(r"`(\w+)`", error.reason)
         field = _FIELD_OF_CODE.get(error.code) or (named[1] if named else None)
         return cls(_STATUS_OF_CODE.get(error.code, 400), error.code, error.reason, field)
@@ -40,37 +40,37 @@ class Refusal(Exception):
         return JSONResponse(self.problem.model_dump(), self.status, headers)
 
 
-def _as_refusal(error: Exception) -> Refusal:
+def _as_api_error(error: Exception) -> ApiError:
     match error:
-        case Refusal():
+        case ApiError():
             return error
         case BadInput():
-            return Refusal.of(error)
+            return ApiError.of(error)
         case Outage():
             log.warning("%s", error)  # the details name hosts, which are no business of a caller
-            return Refusal(503, "unavailable", f"{error.store} is unavailable: try again shortly")
+            return ApiError(503, "unavailable", f"{error.store} is unavailable: try again shortly")
         case RequestValidationError():
             first = error.errors()[0]
             path = [
                 str(part) for part in first["loc"][1:] if re.fullmatch(r"[\w.]+", str(part))
             ]  # not a union's branch
             field = ".".join(path)[:100] or "body"
-            return Refusal(400, "invalid_field", f"{field}: {first['msg'].removeprefix('Value error, ')}", field)
+            return ApiError(400, "invalid_field", f"{field}: {first['msg'].removeprefix('Value error, ')}", field)
         case HTTPException():
-            return Refusal(
+            return ApiError(
                 error.status_code,
                 {404: "not_found", 405: "wrong_method"}.get(error.status_code, "bad_request"),
                 error.detail,
             )
-    return Refusal(500, "internal_error", "the request failed: see the API's log")
+    return ApiError(500, "internal_error", "the request failed: see the API's log")
 
 
 def answer_errors_in_json(app: FastAPI) -> None:
     async def handle(_: Request, error: Exception) -> JSONResponse:
-        response = _as_refusal(error).response()
+        response = _as_api_error(error).response()
         if isinstance(error, HTTPException):
             response.headers.update(error.headers or {})
         return response
 
-    for kind in (Refusal, BadInput, Outage, RequestValidationError, HTTPException, Exception):
+    for kind in (ApiError, BadInput, Outage, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, handle)

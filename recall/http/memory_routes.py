@@ -24,9 +24,9 @@ from ...schemas.limits import MAX_TAGS
 from ...schemas.memories import Memory, Tier
 from ...schemas.results import CommandOutcome
 from ...sinks.outbox import send_command
-from ..reader import Reader
-from .auth import AppReader, Caller, MayRead, MayWrite
-from .errors import Refusal
+from ..retrieve.retriever import Retriever
+from .auth import AppRetriever, Caller, MayRead, MayWrite
+from .errors import ApiError
 
 router = APIRouter(tags=["memories"])
 
@@ -47,25 +47,25 @@ class _Sender:
     def __init__(
         self,
         caller: MayWrite,
-        reader: AppReader,
+        retriever: AppRetriever,
         response: Response,
         tenant_id: Identifier | None = None,
         user_id: Identifier | None = None,
         command_id: Identifier | None = None,
     ) -> None:
-        self._caller, self._reader, self._response = caller, reader, response
+        self._caller, self._retriever, self._response = caller, retriever, response
         self._in_query = {"tenant_id": tenant_id, "user_id": user_id, "command_id": command_id}
 
     async def send(self, kind: str, body: Body | None, **fields: str) -> tuple[User, CommandState]:
         given = body.model_dump(exclude_unset=True) if body else {}
         for name, value in self._in_query.items():
             if value and (given.get(name) or value) != value:
-                raise Refusal(400, "ambiguous_field", f"{name}: the query and the body differ", name)
+                raise ApiError(400, "ambiguous_field", f"{name}: the query and the body differ", name)
             given[name] = value or given.get(name)
         user = await self._owner(given["tenant_id"], given["user_id"], fields.get("memory_id"))
         command_id = given["command_id"] or uuid.uuid4().hex
         command = parse_command(kind, given | fields | {"actor": self._caller.actor}, user, command_id)
-        stores = self._reader.stores
+        stores = self._retriever.stores
         outcome = await send_command(redact_command(command, user), user, stores, stores.settings.write_wait_seconds)
         if outcome is None:
             self._response.status_code = 202
@@ -78,23 +78,25 @@ class _Sender:
         user, state = await self.send(kind, body, **fields)
         if not state.memory_id:
             return state
-        memory = await _find(self._reader, state.memory_id, user, deleted_too=True)
+        memory = await _find(self._retriever, state.memory_id, user, deleted_too=True)
         return MemoryWritten(
             **dict(MemoryView.of(memory)), command_id=state.command_id, deduplicated=state.deduplicated
         )
 
     async def _owner(self, tenant_id: str | None, user_id: str | None, memory_id: str | None) -> User:
         if memory_id:
-            return await _owner_of(self._reader, self._caller, memory_id, tenant_id, user_id)
+            return await _owner_of(self._retriever, self._caller, memory_id, tenant_id, user_id)
         return self._caller.user(tenant_id, user_id)
 
 
 Sender = Annotated[_Sender, Depends()]
 
 
-async def _owner_of(reader: Reader, caller: Caller, memory_id: str, tenant_id: str | None, user_id: str | None) -> User:
+async def _owner_of(
+    retriever: Retriever, caller: Caller, memory_id: str, tenant_id: str | None, user_id: str | None
+) -> User:
     """The id is enough to say whose a memory is. Somebody else's is answered like one that does not exist."""
-    memory = (await reader.stores.mongo.memories.get([memory_id])).get(memory_id)
+    memory = (await retriever.stores.mongo.memories.get([memory_id])).get(memory_id)
     tenant_id, user_id = caller.tenant(tenant_id), caller.user_id or user_id
     if not memory or tenant_id not in (None, memory.tenant_id) or user_id not in (None, memory.user_id):
         raise _no_such_memory()
@@ -104,18 +106,18 @@ async def _owner_of(reader: Reader, caller: Caller, memory_id: str, tenant_id: s
 async def _owner_to_read(
     memory_id: Identifier,
     caller: MayRead,
-    reader: AppReader,
+    retriever: AppRetriever,
     tenant_id: Identifier | None = None,
     user_id: Identifier | None = None,
 ) -> User:
-    return await _owner_of(reader, caller, memory_id, tenant_id, user_id)
+    return await _owner_of(retriever, caller, memory_id, tenant_id, user_id)
 
 
 OwnerOfMemory = Annotated[User, Depends(_owner_to_read)]
 
 
-async def _find(reader: Reader, memory_id: str, user: User, *, deleted_too: bool = False) -> Memory:
-    memory = (await reader.stores.mongo.memories.get([memory_id])).get(memory_id)
+async def _find(retriever: Retriever, memory_id: str, user: User, *, deleted_too: bool = False) -> Memory:
+    memory = (await retriever.stores.mongo.memories.get([memory_id])).get(memory_id)
     if (
         not memory
         or memory.user != user
@@ -126,8 +128,8 @@ async def _find(reader: Reader, memory_id: str, user: User, *, deleted_too: bool
     return memory
 
 
-def _no_such_memory() -> Refusal:
-    return Refusal(404, "not_found", "there is no such memory", "memory_id")
+def _no_such_memory() -> ApiError:
+    return ApiError(404, "not_found", "there is no such memory", "memory_id")
 
 
 def _state(outcome: CommandOutcome) -> CommandState:
@@ -143,7 +145,7 @@ async def remember(body: RememberBody, sender: Sender) -> MemoryWritten | Comman
 @router.get("/memories")
 async def list_memories(
     user: Owner,
-    reader: AppReader,
+    retriever: AppRetriever,
     include: Literal["current", "all"] = "current",
     tier: Annotated[Tier | None, Query(alias="type")] = None,
     tag: Annotated[list[Identifier] | None, Query(max_length=MAX_TAGS)] = None,
@@ -155,7 +157,7 @@ async def list_memories(
     if cursor:
         milliseconds, _, memory_id = cursor.partition("-")
         before = datetime.fromtimestamp(int(milliseconds) / 1000, UTC), memory_id
-    found = await reader.stores.mongo.memories.newest(
+    found = await retriever.stores.mongo.memories.newest(
         user, utc_now(), limit + 1, before=before, current_only=include == "current", tier=tier, tags=tag or ()
     )
     last = found[limit - 1] if len(found) > limit else None
@@ -166,11 +168,13 @@ async def list_memories(
 
 
 @router.get("/memories/{memory_id}")
-async def get_memory(memory_id: Identifier, user: OwnerOfMemory, reader: AppReader, touch: bool = True) -> MemoryView:
+async def get_memory(
+    memory_id: Identifier, user: OwnerOfMemory, retriever: AppRetriever, touch: bool = True
+) -> MemoryView:
     """This counts as a read, a moment after the answer, unless `touch` is false."""
-    memory = await _find(reader, memory_id, user)
+    memory = await _find(retriever, memory_id, user)
     if touch:
-        await reader.touch(user, (), [memory.id])
+        await retriever.touches.send(user, (), [memory.id])
     return MemoryView.of(memory)
 
 
@@ -213,13 +217,13 @@ async def resolve_memory(memory_id: Identifier, body: ResolveBody, sender: Sende
 async def memory_audit(
     memory_id: Identifier,
     user: OwnerOfMemory,
-    reader: AppReader,
+    retriever: AppRetriever,
     limit: Limit = 100,
     cursor: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
 ) -> AuditPage:
     """Every change, newest first."""
-    await _find(reader, memory_id, user, deleted_too=True)
-    changes = await reader.stores.mongo.audits.of_memory(user, memory_id, cursor, limit + 1)
+    await _find(retriever, memory_id, user, deleted_too=True)
+    changes = await retriever.stores.mongo.audits.of_memory(user, memory_id, cursor, limit + 1)
     earlier = [*(change.after for change in changes[1:]), None]
     entries = [AuditEntry(**dict(change), before=before) for change, before in zip(changes, earlier, strict=False)]
     return AuditPage(audit=entries[:limit], next_cursor=entries[limit - 1].version if len(entries) > limit else None)
@@ -233,10 +237,10 @@ async def erase(body: EraseBody, sender: Sender) -> CommandState:
 
 
 @router.get("/commands/{command_id:path}")
-async def command_state(command_id: Identifier, user: Owner, reader: AppReader) -> CommandState:
+async def command_state(command_id: Identifier, user: Owner, retriever: AppRetriever) -> CommandState:
     """A command that has not run yet is `pending`, and so is one that was never sent."""
     key = command_key(user, command_id)
-    receipt = (await reader.stores.mongo.receipts.get([key])).get(key)
+    receipt = (await retriever.stores.mongo.receipts.get([key])).get(key)
     return (
         _state(receipt.outcome) if receipt else CommandState(command_id=command_id, command_type="", status="pending")
     )

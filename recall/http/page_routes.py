@@ -10,8 +10,8 @@ from ...schemas.base import Identifier
 from ...schemas.browsing import LetterView, Pipeline
 from ...schemas.topics import StageName, Topic
 from ...sinks.dead_letters import read_letters
-from .auth import AppReader, MayRead
-from .errors import Refusal
+from .auth import AppRetriever, MayRead
+from .errors import ApiError
 
 files = APIRouter(include_in_schema=False)
 router = APIRouter(tags=["health"])
@@ -35,14 +35,14 @@ async def page() -> Response:
 @files.get("/page/{name}")
 async def page_file(name: str) -> Response:
     if name not in _FILES:
-        raise Refusal(404, "not_found", "the page has no such file")
+        raise ApiError(404, "not_found", "the page has no such file")
     return FileResponse(_FILES[name], headers=_HEADERS)
 
 
 @router.get("/pipeline")
-async def pipeline(caller: MayRead, reader: AppReader, tenant_id: Identifier | None = None) -> Pipeline:
+async def pipeline(caller: MayRead, retriever: AppRetriever, tenant_id: Identifier | None = None) -> Pipeline:
     """Each stage's lag, for all tenants together, and the latest dead letters that the caller may see."""
-    stores, tenant_id = reader.stores, caller.tenant(tenant_id)
+    stores, tenant_id = retriever.stores, caller.tenant(tenant_id)
     ends = await stores.cluster.end_offsets([*Topic, *stores.settings.mappings])
     lag = {stage: sum(lag.records for lag in await stores.cluster.lag(stage, ends)) for stage in StageName}
     letters = [

@@ -7,35 +7,35 @@ from fastapi import APIRouter
 from ...cognition.graph.communities import find_communities
 from ...schemas.api import ContextRequest, ContextResponse, GraphResponse, SearchRequest, SearchResponse
 from ...schemas.base import Identifier
-from .. import context as contexts
-from .. import search as searches
-from .auth import AppReader, MayRead
+from ..present import context as contexts
+from ..present import search as searches
+from .auth import AppRetriever, MayRead
 
 router = APIRouter(tags=["recall"])
 
 
 @router.post("/search")
-async def search(body: SearchRequest, caller: MayRead, reader: AppReader) -> SearchResponse:
+async def search(body: SearchRequest, caller: MayRead, retriever: AppRetriever) -> SearchResponse:
     """Events, chains, memories and edges that answer a query, best first."""
-    return await searches.search(reader, caller.user(body.tenant_id, body.user_id), body)
+    return await searches.search(retriever, caller.user(body.tenant_id, body.user_id), body)
 
 
 @router.post("/context")
-async def context(body: ContextRequest, caller: MayRead, reader: AppReader) -> ContextResponse:
+async def context(body: ContextRequest, caller: MayRead, retriever: AppRetriever) -> ContextResponse:
     """What to put in a prompt, within a token budget."""
-    return await contexts.build_context(reader, caller.user(body.tenant_id, body.user_id), body)
+    return await contexts.build_context(retriever, caller.user(body.tenant_id, body.user_id), body)
 
 
 @router.get("/graph")
 async def graph(
     caller: MayRead,
-    reader: AppReader,
+    retriever: AppRetriever,
     tenant_id: Identifier | None = None,
     user_id: Identifier | None = None,
     regroup: bool = False,
 ) -> GraphResponse:
     """A user's whole knowledge graph. Its communities are the last analytics job's, unless `regroup` finds them now."""
-    found = await reader.stores.graph.read(caller.user(tenant_id, user_id))
+    found = await retriever.stores.graph.read(caller.user(tenant_id, user_id))
     if regroup:
         found.nodes, found.communities = await asyncio.to_thread(find_communities, found)
     return GraphResponse.model_validate(found, from_attributes=True)

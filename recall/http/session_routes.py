@@ -17,12 +17,13 @@ from ...schemas.ids import DEFAULT, digest
 from ...schemas.parsing import metadata_of
 from ...schemas.topics import Job, Topic
 from ...sinks.kafka.publisher import Outgoing
-from ..context import gather
-from ..reader import Reader
-from ..search import chains_read, memories_read, search
+from ..present.context import collect_parts
+from ..present.search import search
+from ..rank.ranking import chains_read, memories_read
+from ..retrieve.retriever import Retriever
 from ..writes import write_events
-from .auth import AppReader, Caller, MayAdminister, MayRead, MayWrite
-from .errors import Refusal
+from .auth import AppRetriever, Caller, MayAdminister, MayRead, MayWrite
+from .errors import ApiError
 
 router = APIRouter(tags=["athena"])
 
@@ -31,35 +32,35 @@ _MAY_PEND: dict[int | str, dict[str, Any]] = {202: {"description": _PENDING}}
 
 
 async def _find_session(
-    reader: Reader, caller: Caller, session_id: str, tenant_id: str | None, user_id: str | None
+    retriever: Retriever, caller: Caller, session_id: str, tenant_id: str | None, user_id: str | None
 ) -> Session:
-    found = await reader.stores.mongo.sessions.named(session_id, caller.tenant(tenant_id), caller.user_id or user_id)
+    found = await retriever.stores.mongo.sessions.named(session_id, caller.tenant(tenant_id), caller.user_id or user_id)
     if not found:  # the same answer whether it does not exist or is somebody else's
-        raise Refusal(404, "not_found", "there is no such session", "session_id")
+        raise ApiError(404, "not_found", "there is no such session", "session_id")
     if len(found) > 1:
         message = "several users have a session with this id: add the tenant_id and user_id query parameters"
-        raise Refusal(409, "ambiguous_session", message, "user_id")
+        raise ApiError(409, "ambiguous_session", message, "user_id")
     return found[0]
 
 
 async def _to_read(
     session_id: Identifier,
     caller: MayRead,
-    reader: AppReader,
+    retriever: AppRetriever,
     tenant_id: Identifier | None = None,
     user_id: Identifier | None = None,
 ) -> Session:
-    return await _find_session(reader, caller, session_id, tenant_id, user_id)
+    return await _find_session(retriever, caller, session_id, tenant_id, user_id)
 
 
 async def _to_write(
     session_id: Identifier,
     caller: MayWrite,
-    reader: AppReader,
+    retriever: AppRetriever,
     tenant_id: Identifier | None = None,
     user_id: Identifier | None = None,
 ) -> Session:
-    return await _find_session(reader, caller, session_id, tenant_id, user_id)
+    return await _find_session(retriever, caller, session_id, tenant_id, user_id)
 
 
 Readable = Annotated[Session, Depends(_to_read)]
@@ -71,7 +72,7 @@ def _scope(session: Session) -> Json:
 
 
 @router.post("/sessions")
-async def create_session(body: athena.NewSession, caller: MayWrite, reader: AppReader) -> athena.SessionInfo:
+async def create_session(body: athena.NewSession, caller: MayWrite, retriever: AppRetriever) -> athena.SessionInfo:
     user, session_id = caller.user(body.tenant_id, body.user_id), str(uuid.uuid4())
     session = Session(
         **user._asdict(),
@@ -81,7 +82,7 @@ async def create_session(body: athena.NewSession, caller: MayWrite, reader: AppR
         metadata=redact_json(metadata_of(body.metadata)),
         created_at=utc_now(),
     )
-    await reader.stores.mongo.sessions.insert([session])
+    await retriever.stores.mongo.sessions.insert([session])
     return athena.SessionInfo(**dict(session))
 
 
@@ -91,9 +92,9 @@ async def get_session(session: Readable) -> athena.SessionInfo:
 
 
 @router.delete("/sessions/{session_id}")
-async def delete_session(session: Writable, reader: AppReader) -> athena.Done:
+async def delete_session(session: Writable, retriever: AppRetriever) -> athena.Done:
     """End a session: its open segments close, and these routes forget it. What was said stays remembered."""
-    stores = reader.stores
+    stores = retriever.stores
     command = _scope(session) | {"type": "close", "agent_id": None, "command_id": uuid.uuid4().hex}
     message = Outgoing(Topic.COMMANDS, as_text(command).encode(), session.user)
     await stores.publisher.publish_within([message], stores.settings.write_wait_seconds)
@@ -101,8 +102,8 @@ async def delete_session(session: Writable, reader: AppReader) -> athena.Done:
     return athena.Done(message="the session has ended; its events are still remembered")
 
 
-async def _write(reader: Reader, response: Response, records: dict[str, Json]) -> str:
-    if await write_events(reader.stores, records):
+async def _write(retriever: Retriever, response: Response, records: dict[str, Json]) -> str:
+    if await write_events(retriever.stores, records):
         return ""
     response.status_code = 202
     return _PENDING
@@ -110,7 +111,7 @@ async def _write(reader: Reader, response: Response, records: dict[str, Json]) -
 
 @router.post("/sessions/{session_id}/interactions", responses=_MAY_PEND)
 async def store_interaction(
-    body: athena.NewInteraction, session: Writable, reader: AppReader, response: Response
+    body: athena.NewInteraction, session: Writable, retriever: AppRetriever, response: Response
 ) -> athena.InteractionStored:
     interaction_id = body.interaction_id or uuid.uuid4().hex
     shared = _scope(session) | {"timestamp": body.timestamp, "metadata": body.metadata}
@@ -120,30 +121,32 @@ async def store_interaction(
         if text and text.strip()
     }
     if not records:
-        raise Refusal(400, "missing_content", "give user_message, agent_response or both", "user_message")
-    message = await _write(reader, response, records)
+        raise ApiError(400, "missing_content", "give user_message, agent_response or both", "user_message")
+    message = await _write(retriever, response, records)
     return athena.InteractionStored(interaction_id=interaction_id, event_ids=list(records), message=message)
 
 
 @router.post("/sessions/{session_id}/events", responses=_MAY_PEND)
 async def store_event(
-    body: athena.NewEvent, session: Writable, reader: AppReader, response: Response
+    body: athena.NewEvent, session: Writable, retriever: AppRetriever, response: Response
 ) -> athena.EventStored:
     event_id = body.event_id or uuid.uuid4().hex
     record = dict(body) | _scope(session) | {"role": body.role or "system"}
-    return athena.EventStored(event_id=event_id, message=await _write(reader, response, {event_id: record}))
+    return athena.EventStored(event_id=event_id, message=await _write(retriever, response, {event_id: record}))
 
 
 @router.get("/sessions/{session_id}/context")
 async def session_context(
     session: Readable,
-    reader: AppReader,
+    retriever: AppRetriever,
     limit: Annotated[int, Query(ge=0, le=MAX_RESULTS, description="0 means 10.")] = 0,
     query: Annotated[str, Query(max_length=MAX_QUERY_CHARS)] = "",
 ) -> athena.SessionContext:
     """As in Athena, the window is that of the session's agent, so it carries over from one session to the next."""
-    found = await gather(reader, session.user, ContextRequest(agent_id=session.agent_id, query=query), limit or 10)
-    await reader.touch(session.user, chains_read(found.chains), memories_read(found.facts))
+    found = await collect_parts(
+        retriever, session.user, ContextRequest(agent_id=session.agent_id, query=query), limit or 10
+    )
+    await retriever.touches.send(session.user, chains_read(found.chains), memories_read(found.facts))
     return athena.SessionContext(
         stm_events=[athena.WindowEvent(**dict(event)) for event in reversed(found.window)],
         relevant_pages=[
@@ -163,10 +166,10 @@ async def session_context(
 
 
 @router.post("/sessions/{session_id}/context/search")
-async def session_search(body: athena.SessionSearch, session: Readable, reader: AppReader) -> athena.SessionHits:
+async def session_search(body: athena.SessionSearch, session: Readable, retriever: AppRetriever) -> athena.SessionHits:
     """Spans all of the user's agents and sessions."""
     found = await search(
-        reader, session.user, SearchRequest(query=body.query, limit=body.limit or 5, metadata=body.filter)
+        retriever, session.user, SearchRequest(query=body.query, limit=body.limit or 5, metadata=body.filter)
     )
     return athena.SessionHits(results=[_session_hit(hit) for hit in found.results], degraded=found.degraded)
 
@@ -183,13 +186,13 @@ def _session_hit(hit: Hit) -> athena.SessionHit:
 
 
 @router.get("/sessions/{session_id}/segments")
-async def session_segments(session: Readable, reader: AppReader) -> athena.Segments:
-    segments = await reader.stores.mongo.segments.of_session(session.user, session.session_id)
+async def session_segments(session: Readable, retriever: AppRetriever) -> athena.Segments:
+    segments = await retriever.stores.mongo.segments.of_session(session.user, session.session_id)
     return athena.Segments(segments=[athena.SegmentInfo(**dict(segment)) for segment in segments])
 
 
-async def _chains(session: Session, reader: Reader) -> list[athena.ChainInfo]:
-    stores, now = reader.stores, utc_now()
+async def _chains(session: Session, retriever: Retriever) -> list[athena.ChainInfo]:
+    stores, now = retriever.stores, utc_now()
     segments = await stores.mongo.segments.of_session(session.user, session.session_id)
     chains = await stores.mongo.chains.get({segment.chain_id for segment in segments if segment.chain_id})
     return [
@@ -199,20 +202,20 @@ async def _chains(session: Session, reader: Reader) -> list[athena.ChainInfo]:
 
 
 @router.get("/sessions/{session_id}/analysis/topics")
-async def session_topics(session: Readable, reader: AppReader) -> athena.Topics:
-    return athena.Topics(topics=await _chains(session, reader))
+async def session_topics(session: Readable, retriever: AppRetriever) -> athena.Topics:
+    return athena.Topics(topics=await _chains(session, retriever))
 
 
 @router.get("/sessions/{session_id}/analysis/heat")
-async def session_heat(session: Readable, reader: AppReader) -> athena.Heat:
-    chains = sorted(await _chains(session, reader), key=lambda chain: -chain.heat_score)
+async def session_heat(session: Readable, retriever: AppRetriever) -> athena.Heat:
+    chains = sorted(await _chains(session, retriever), key=lambda chain: -chain.heat_score)
     return athena.Heat(average_heat=fmean(chain.heat_score for chain in chains) if chains else 0, chains=chains)
 
 
 @router.post("/admin/analytics/trigger")
-async def trigger_analytics(caller: MayAdminister, reader: AppReader) -> athena.Done:
+async def trigger_analytics(caller: MayAdminister, retriever: AppRetriever) -> athena.Done:
     """Start a pass over the credential's tenant."""
-    settings = reader.stores.settings
+    settings = retriever.stores.settings
     ticks = Outgoing.ticks(Job.ANALYTICS, range(settings.partitions), utc_now(), caller.tenant_id)
-    await reader.stores.publisher.publish_within(ticks, settings.write_wait_seconds)
+    await retriever.stores.publisher.publish_within(ticks, settings.write_wait_seconds)
     return athena.Done(message="analytics has started")

@@ -1,7 +1,7 @@
 """No query of ingest or search reads a whole collection."""
 
-from memstream.recall.reader import Reader
-from memstream.recall.search import search
+from memstream.recall.present.search import search
+from memstream.recall.retrieve.retriever import Retriever
 from memstream.schemas.api import SearchRequest
 from memstream.schemas.ids import User
 from memstream.sinks.vectors import Encoder
@@ -17,7 +17,7 @@ async def test_mongodbs_profiler_sees_only_index_plans(new_pump, steady):
     await pump.ingest(sent[100:])
     await pump.command("remember", "ana", content="I use Rust", tier="long-term")
     request = SearchRequest(query="Postgres", kinds=["memory", "edge"], limit=50)
-    assert (await search(Reader(pump.stores, Encoder(steady)), User("default", "ana"), request)).results
+    assert (await search(Retriever(pump.stores, Encoder(steady)), User("default", "ana"), request)).results
     rig.mongo.command("profile", 0)
 
     plans = {

@@ -8,8 +8,8 @@ from bson import json_util
 
 from memstream.ops.export import export
 from memstream.ops.reindex import reindex
-from memstream.recall.reader import Reader
-from memstream.recall.search import search
+from memstream.recall.present.search import search
+from memstream.recall.retrieve.retriever import Retriever
 from memstream.schemas.api import SearchRequest
 from memstream.schemas.ids import User
 from memstream.sinks.mongo.formats import current_format, migrate
@@ -31,6 +31,6 @@ async def test_the_demos_data_opens_and_goes_on(new_pump, steady, version):
     for kind, name in {"event": "cognitive_events", "chain": "cognitive_chains", "memory": "memories"}.items():
         assert kinds.count(kind) == sum(document["user_id"] == "ana" for document in dump[name]) > 0
     request = SearchRequest(query="where do I live?", kinds=["memory"], touch=False)
-    assert "Lisbon" in (await search(Reader(pump.stores, Encoder(steady)), ana, request)).results[0].content
+    assert "Lisbon" in (await search(Retriever(pump.stores, Encoder(steady)), ana, request)).results[0].content
     await pump.ingest(demo("default"))  # repeats, except for the one with a payload, which the dump leaves out
     assert len(rig.find("cognitive_events")) == len(dump["cognitive_events"]) + 1

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from memstream.ops.event_files import read_text, split_items
+from memstream.ops.importing.json_records import split_items
+from memstream.ops.importing.sources import read_text
 
 RECORDS = [{"user_id": "zoë", "content": f"line {n}\u2028 ] }}", "metadata": {"n": [{"a": n}]}} for n in range(3)]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]

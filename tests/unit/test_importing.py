@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memstream.ops.importing import Importer
+from memstream.ops.importing.importer import Importer
 
 CHAT = [
     {"role": "system", "content": "Be brief."},

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memstream.recall.prompt import Section, count_tokens, render
+from memstream.recall.present.prompt import Section, count_tokens, render
 from memstream.schemas.api import Hit
 
 

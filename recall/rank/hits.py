@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from ..schemas.api import Hit
-from ..schemas.chains import Chain
-from ..schemas.events import Event
-from ..schemas.facts import Edge
-from ..schemas.memories import MAX_SOURCES, KeyedTriple, Memory, Observation
-from .user_index import UserIndex
+from ...schemas.api import Hit
+from ...schemas.chains import Chain
+from ...schemas.events import Event
+from ...schemas.facts import Edge
+from ...schemas.memories import MAX_SOURCES, KeyedTriple, Memory, Observation
+from ..retrieve.user_index import UserIndex
 
 
 def event_hit(index: UserIndex, row: int, score: float = 0) -> Hit:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...cognition.embedding import loading
-from ...cognition.embedding.embedder import Vector, unit
-from ...cognition.language.text import STOP_WORDS
-from ..cli.main import main
+from ..cognition.embedding import loading
+from ..cognition.embedding.embedder import Vector, unit
+from ..cognition.language.text import STOP_WORDS
+from .cli.main import main
 
 
 class HashingEmbedder:

@@ -2,14 +2,8 @@
 
 import json
 import re
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
-
-from ..schemas.errors import SetupError
-
-STDIN = Path("-")
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[\s\ufeff]*")  # a BOM turns up mid-file when files are concatenated
@@ -20,22 +14,6 @@ class Item(NamedTuple):
     line: int
     value: bytes  # one record, as it would be published. It may be anything
     last: bool = False  # the rest of the file cannot be read
-
-
-def read_text(path: Path) -> str:
-    try:
-        data = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
-    except OSError as error:
-        raise SetupError(f"cannot read {path}: {error.strerror}") from None
-    return decode(data, str(path))
-
-
-def decode(data: bytes, name: str) -> str:
-    try:
-        # Bytes that are not UTF-8 are kept, so that they fail their own record and not the file.
-        return data.decode(json.detect_encoding(data), "surrogateescape")
-    except UnicodeError:
-        raise SetupError(f"{name} is not text: save it as UTF-8 JSON Lines") from None
 
 
 def split_items(text: str) -> Iterator[Item]:

@@ -1,16 +1,19 @@
 """The texts that a path stands for: a file, a folder, or a zip of either."""
 
+import json
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple, TypeVar
 
-from ..schemas.errors import SetupError, one_line
-from .event_files import STDIN, decode, read_text
+from ...schemas.errors import SetupError, one_line
 
 P = TypeVar("P", bound=PurePath)
+
+STDIN = Path("-")
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _MAX_UNPACKED_BYTES = 2**30
@@ -35,6 +38,22 @@ def sources_at(path: Path) -> Iterator[Source | SetupError]:
         yield SetupError(f"{path} holds no {', '.join(_SUFFIXES)} or .zip file")
     for file in files:
         yield from _file(path / file, in_folder=True)
+
+
+def read_text(path: Path) -> str:
+    try:
+        data = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
+    except OSError as error:
+        raise SetupError(f"cannot read {path}: {error.strerror}") from None
+    return decode(data, str(path))
+
+
+def decode(data: bytes, name: str) -> str:
+    try:
+        # Bytes that are not UTF-8 are kept, so that they fail their own record and not the file.
+        return data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeError:
+        raise SetupError(f"{name} is not text: save it as UTF-8 JSON Lines") from None
 
 
 def _file(path: Path, *, in_folder: bool) -> Iterator[Source | SetupError]:

@@ -12,7 +12,7 @@ from ...schemas.settings import Settings
 from ...schemas.times import parse_time
 from ...schemas.topics import Job
 from ..console import console, output, print_table
-from ..event_files import STDIN
+from ..importing.sources import STDIN
 from .options import AsJson, EnvFile, Patience, settings_of, with_stores
 
 
@@ -41,7 +41,7 @@ def send(
     env_file: EnvFile = None,
 ) -> None:
     """Publish events. Sending a file twice adds nothing. A bad record is named, and the rest are sent."""
-    from ..importing import Importer
+    from ..importing.importer import Importer
     from ..send import preview, publish
 
     settings = settings_of(context, env_file)

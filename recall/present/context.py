@@ -6,23 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ..cognition.ranking.ranker import Weights
-from ..schemas.api import ContextRequest, ContextResponse, Hit, SearchRequest
-from ..schemas.base import utc_now
-from ..schemas.events import Event
-from ..schemas.ids import User
-from .hits import chain_hit, event_hit, memory_hit
+from ...schemas.api import ContextRequest, ContextResponse, Hit, SearchRequest
+from ...schemas.base import utc_now
+from ...schemas.events import Event
+from ...schemas.ids import User
+from ..rank.hits import chain_hit, event_hit, memory_hit
+from ..rank.ranking import Match, chains_read, find_matches, memories_read
+from ..retrieve.retriever import Retriever
+from ..retrieve.user_index import UserIndex
 from .prompt import Section, count_tokens, render
-from .reader import Reader
-from .search import Match, chains_read, find, memories_read
-from .user_index import UserIndex
 
 _WAIT_SECONDS, _POLL_SECONDS = 3, 0.02
 _FACTS, _CHAINS, _EVENTS = 50, 5, 10
 
 
 @dataclass
-class Material:
+class ContextParts:
     """What a context is made from, before the budget."""
 
     window: list[Event]  # newest first
@@ -33,9 +32,9 @@ class Material:
     degraded: bool
 
 
-async def build_context(reader: Reader, user: User, request: ContextRequest) -> ContextResponse:
-    caught_up = request.after_event_id is None or await _wait_for_event(reader, user, request.after_event_id)
-    found = await gather(reader, user, request, reader.stores.settings.window_size)
+async def build_context(retriever: Retriever, user: User, request: ContextRequest) -> ContextResponse:
+    caught_up = request.after_event_id is None or await _wait_for_event(retriever, user, request.after_event_id)
+    found = await collect_parts(retriever, user, request, retriever.stores.settings.window_size)
     sections = [
         Section("Earlier messages", [match.hit for match in found.events], share=0.2),
         Section("Earlier topics", [match.hit for match in found.chains], share=0.15),
@@ -45,7 +44,7 @@ async def build_context(reader: Reader, user: User, request: ContextRequest) -> 
     text, (events, chains, facts, window) = render(sections, request.max_tokens)
     if request.touch:
         read = [*found.events[: len(events)], *found.chains[: len(chains)]]
-        await reader.touch(user, chains_read(read), memories_read(found.facts[: len(facts)]))
+        await retriever.touches.send(user, chains_read(read), memories_read(found.facts[: len(facts)]))
     return ContextResponse(
         text=text,
         window=window,
@@ -58,9 +57,9 @@ async def build_context(reader: Reader, user: User, request: ContextRequest) -> 
     )
 
 
-async def gather(reader: Reader, user: User, request: ContextRequest, window_size: int) -> Material:
+async def collect_parts(retriever: Retriever, user: User, request: ContextRequest, window_size: int) -> ContextParts:
     """The session bounds only the window, and facts belong to the user whatever the agent."""
-    async with reader.open(user) as index:
+    async with retriever.indexes.open(user) as index:
         events = index.transcript.events
         in_window = (
             row
@@ -69,22 +68,21 @@ async def gather(reader: Reader, user: User, request: ContextRequest, window_siz
         )
         rows = list(islice(in_window, window_size))
         window_hits = [event_hit(index, row) for row in rows]
-        found = Material([events[row] for row in rows], window_hits, _latest_facts(index), [], [], degraded=False)
+        found = ContextParts([events[row] for row in rows], window_hits, _latest_facts(index), [], [], degraded=False)
         if not (request.query and request.query.strip()):
             found.chains = _latest_chains(index, request.agent_id)
-            found.degraded = not await index.fetch_vectors(reader.stores, reader.encoder)
+            found.degraded = not await index.fetch_vectors(retriever.stores, retriever.encoder)
             return found
 
         asked = SearchRequest(query=request.query, limit=_FACTS, kinds=["event", "chain", "memory"])
-        everything = of_agent = await find(reader, index, asked, Weights())
+        matches, found.degraded = await find_matches(retriever, index, asked)
+        found.facts = _distinct([*matches.get("memory", []), *found.facts])
         if request.agent_id:
-            of_agent = await find(reader, index, asked.model_copy(update={"agent_id": request.agent_id}), Weights())
+            matches, _ = await find_matches(retriever, index, asked.model_copy(update={"agent_id": request.agent_id}))
 
-    found.degraded = everything.degraded
-    found.facts = _distinct([*everything.matches.get("memory", []), *found.facts])
     shown = {hit.id for hit in window_hits}
-    found.events = [match for match in of_agent.matches.get("event", []) if match.hit.id not in shown][:_EVENTS]
-    found.chains = of_agent.matches.get("chain", [])[:_CHAINS]
+    found.events = [match for match in matches.get("event", []) if match.hit.id not in shown][:_EVENTS]
+    found.chains = matches.get("chain", [])[:_CHAINS]
     return found
 
 
@@ -111,9 +109,9 @@ def _latest_chains(index: UserIndex, agent_id: str | None) -> list[Match]:
     return [Match(chain_hit(chain, events), relevant=False) for chain, events in with_events if events]
 
 
-async def _wait_for_event(reader: Reader, user: User, event_id: str) -> bool:
+async def _wait_for_event(retriever: Retriever, user: User, event_id: str) -> bool:
     deadline = time.monotonic() + _WAIT_SECONDS
-    while not await reader.stores.mongo.events.get([user.event_key(event_id)]):
+    while not await retriever.stores.mongo.events.get([user.event_key(event_id)]):
         if time.monotonic() > deadline:
             return False
         await asyncio.sleep(_POLL_SECONDS)

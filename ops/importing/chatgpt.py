@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ..schemas.errors import BadInput
-from ..schemas.fields import Json, as_text
+from ...schemas.errors import BadInput
+from ...schemas.fields import Json, as_text
 
 _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201")
 _NOT_SAID = ("user_editable_context", "model_editable_context", "reasoning_recap")

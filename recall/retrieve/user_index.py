@@ -7,20 +7,20 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
-from ..cognition.ranking.transcript import Texts, Transcript
-from ..schemas.base import in_parts
-from ..schemas.chains import Chain, Segment
-from ..schemas.errors import Outage, SetupError
-from ..schemas.events import Event
-from ..schemas.ids import User
-from ..schemas.memories import REMOVED, Memory
-from ..sinks.blobs import read_attachment
-from ..sinks.milvus import Passage, Space
-from ..sinks.mongo.collection import NEVER
-from ..sinks.stores import Stores
-from ..sinks.vectors import Encoder
+from ...cognition.ranking.transcript import Texts, Transcript
+from ...schemas.base import in_parts
+from ...schemas.chains import Chain, Segment
+from ...schemas.errors import Outage, SetupError
+from ...schemas.events import Event
+from ...schemas.ids import User
+from ...schemas.memories import REMOVED, Memory
+from ...sinks.blobs import read_attachment
+from ...sinks.milvus import Passage, Space
+from ...sinks.mongo.collection import NEVER
+from ...sinks.stores import Stores
+from ...sinks.vectors import Encoder
 
-N = TypeVar("N", Chain, Memory)
+Item = TypeVar("Item", Chain, Memory)
 
 _FETCH_SECONDS = 3
 _VECTORS_PER_FETCH, _TEXTS_PER_EMBEDDING = 1_000, 64
@@ -28,7 +28,7 @@ _CHARS_PER_UNIT = 500  # a text counts as one event, and one more for each of th
 _EMPTY_INDEX_UNITS = 10
 
 
-class Vectors:
+class PendingVectors:
     """The rows of some texts whose vectors are still to be read from Milvus."""
 
     def __init__(self, space: Space, texts: Texts) -> None:
@@ -66,17 +66,17 @@ class Vectors:
                 del self._to_embed[row]
 
 
-class Notes(Generic[N]):
+class IndexedItems(Generic[Item]):
     """Chains or memories. One whose text changes gets a new row."""
 
     def __init__(self, space: Space, dimensions: int) -> None:
         self.texts = Texts(dimensions)
-        self.vectors = Vectors(space, self.texts)
-        self.items: dict[str, N] = {}
+        self.vectors = PendingVectors(space, self.texts)
+        self.items: dict[str, Item] = {}
         self.rows: dict[str, int] = {}
         self._searched: dict[str, str] = {}
 
-    def put(self, item: N, text: str) -> None:
+    def put(self, item: Item, text: str) -> None:
         if self._searched.get(item.id) != text:
             if item.id in self.rows:
                 self.vectors.drop(self.rows[item.id])
@@ -110,12 +110,12 @@ class UserIndex:
         dimensions = self._dimensions
         self.size = _EMPTY_INDEX_UNITS
         self.transcript = Transcript(dimensions)
-        self.chains: Notes[Chain] = Notes(Space.CHAINS, dimensions)
-        self.memories: Notes[Memory] = Notes(Space.MEMORIES, dimensions)
+        self.chains: IndexedItems[Chain] = IndexedItems(Space.CHAINS, dimensions)
+        self.memories: IndexedItems[Memory] = IndexedItems(Space.MEMORIES, dimensions)
         self.segments: dict[str, Segment] = {}
         self.row_of: dict[str, int] = {}  # by event_id
         self.chain_of: dict[int, str] = {}  # by row
-        self._event_vectors = Vectors(Space.EVENTS, self.transcript)
+        self._event_vectors = PendingVectors(Space.EVENTS, self.transcript)
         self._archived_rows: set[int] = set()
         self._marks = (NEVER, NEVER, NEVER)
 

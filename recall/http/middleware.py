@@ -14,7 +14,7 @@ from ...schemas import metrics
 from ...schemas.errors import BadInput
 from ...schemas.fields import check_size, decode_record
 from ...schemas.limits import MAX_RECORD_BYTES, MIB
-from .errors import Refusal
+from .errors import ApiError
 
 _MAX_BODY_BYTES = MIB
 _EVENT_ROUTES = ("/events", "/interactions")  # these carry what a Kafka record can
@@ -32,7 +32,7 @@ def _names_loopback(url: str) -> bool:
     return False
 
 
-class Gate:
+class RequestChecks:
     def __init__(self, app: ASGIApp, *, local_only: bool) -> None:
         self._app = app
         self._local_only = local_only
@@ -52,7 +52,7 @@ class Gate:
         try:
             self._check_origin(request)
             unread = [{"type": "http.request", "body": await _read_json(request)}]
-        except Refusal as refusal:
+        except ApiError as refusal:
             return await refusal.response()(scope, receive, timed_send)
         except ClientDisconnect:
             return None
@@ -71,7 +71,7 @@ class Gate:
         ):
             if self._local_only and url is not None and not _names_loopback(url):
                 message = f"without authentication, {header} must be localhost or a loopback address"
-                raise Refusal(403, "foreign_host", message, header)
+                raise ApiError(403, "foreign_host", message, header)
 
 
 async def _read_json(request: Request) -> bytes:
@@ -85,6 +85,6 @@ async def _read_json(request: Request) -> bytes:
         # Stricter than FastAPI's parser: no NaN, lone surrogate, deep nesting or integer beyond 64 bits gets through.
         return orjson.dumps(decode_record(bytes(body))) if body else b""
     except BadInput as error:
-        refusal = Refusal.of(error)
+        refusal = ApiError.of(error)
         refusal.problem.field = "body"
         raise refusal from None

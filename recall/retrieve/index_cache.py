@@ -1,0 +1,56 @@
+"""The indexes of the users who were read most recently."""
+
+import asyncio
+from collections import Counter, OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from ...schemas.errors import Outage
+from ...schemas.ids import User
+from ...sinks.stores import Stores
+from .user_index import UserIndex
+
+_ERASURE_CHECK_SECONDS = 30
+
+
+class IndexCache:
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._indexes: OrderedDict[User, tuple[UserIndex, int]] = OrderedDict()  # with the size last counted
+        self._total_size = 0
+
+    @asynccontextmanager
+    async def open(self, user: User) -> AsyncIterator[UserIndex]:
+        """Bring the user's index up to date with MongoDB, and keep it unchanged until the block ends."""
+        if user not in self._indexes:
+            self._indexes[user] = UserIndex(user, self._stores.settings.embedding_dimensions), 0
+        index, _ = self._indexes[user]
+        self._indexes.move_to_end(user)
+        async with index.lock:
+            try:
+                await index.refresh(self._stores)
+            finally:
+                self._evict_after(index)
+            yield index
+
+    async def drop_erased(self) -> None:
+        """Keep freeing the indexes that hold erased text, since nobody may read those users again."""
+        while True:
+            await asyncio.sleep(_ERASURE_CHECK_SECONDS)
+            with suppress(Outage):
+                stamps = Counter[User]()
+                for tombstone in await self._stores.mongo.tombstones.of_users(list(self._indexes)):
+                    stamps[tombstone.user] += tombstone.stamp
+                for user, stamp in stamps.items():
+                    if user in self._indexes and self._indexes[user][0].erasures != stamp:
+                        self._total_size -= self._indexes.pop(user)[1]
+
+    def _evict_after(self, index: UserIndex) -> None:
+        """Evict the users who were read longest ago. The latest stays, even if larger than the whole budget."""
+        held, counted = self._indexes.get(index.user, (None, 0))
+        if held is index:
+            self._indexes[index.user] = index, index.size
+            self._total_size += index.size - counted
+        while self._total_size > self._stores.settings.search_cache_events and len(self._indexes) > 1:
+            _, (_, size) = self._indexes.popitem(last=False)
+            self._total_size -= size

@@ -75,7 +75,7 @@ class _Rebuild:
             await analyse_user(self.user, self.stores)
             await self._windows()
             if await self._erasures() != first:  # it may have passed after the windows' events were read
-                await self.stores.mirror.retain(self.user, await mongo.events.outlines(self.user))
+                await self.stores.mirror.retain(self.user, await mongo.events.without_content(self.user))
             if await self._state() == before:
                 return vectors
         raise SetupError("the workers keep changing one user's memories: stop them, and run `memstream reindex` again")
@@ -90,7 +90,7 @@ class _Rebuild:
         )
 
     async def _erasures(self) -> dict[str, int]:
-        return {tombstone.id: tombstone.stamp for tombstone in await self.stores.mongo.tombstones.of_user(self.user)}
+        return {tombstone.id: tombstone.progress for tombstone in await self.stores.mongo.tombstones.of_user(self.user)}
 
     def _count_events(self, events: list[Event]) -> None:
         self.meter.advance(sum(event.seq > self.counted_to for event in events))

@@ -13,7 +13,7 @@ _DATA_URL = re.compile(r"data:([^;,]{0,200})(?:;[^;,]{1,100}){0,5};base64,")
 _TEXT_KINDS = {"text", "inputtext", "outputtext"}
 _MEDIA_KINDS = {"image", "imageurl", "inputimage", "audio", "inputaudio", "video", "file", "inputfile", "document"}
 # What a chat format puts in a part besides its words.
-_PLUMBING = {
+_FORMAT_FIELDS = {
     "type",
     "text",
     "cachecontrol",
@@ -86,7 +86,9 @@ def _add_part(content: Content, given: Json) -> None:
         content.answers_call = part.identifier("tool_use_id") or part.identifier("tool_call_id") or ""
         _add_parts(content, part.get("content"))
     elif kind in _TEXT_KINDS or (kind in _MEDIA_KINDS and _add_media(content, part)):
-        rest = {name: value for name, value in given.items() if fold(name) not in _PLUMBING and value not in (None, "")}
+        rest = {
+            name: value for name, value in given.items() if fold(name) not in _FORMAT_FIELDS and value not in (None, "")
+        }
         if kind in _TEXT_KINDS:  # nothing else has taken its link
             rest |= {name: value for name, value in given.items() if fold(name) in ("url", "source", "file")}
         content.texts += [as_text(text) for text in (part.get("text"), rest) if text not in (None, {})]

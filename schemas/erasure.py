@@ -36,7 +36,7 @@ class Tombstone(Scoped):
         return not (self.session_key or self.event_key)
 
     @property
-    def stamp(self) -> int:
+    def progress(self) -> int:
         """Rises whenever a pass starts or ends."""
         return sum(self.marks.values())
 
@@ -47,7 +47,7 @@ class Tombstone(Scoped):
         partition = position.topic, position.partition
         return any((end.topic, end.partition) == partition and position.offset < end.offset for end in self.ends)
 
-    def names(self, session_id: str | None, source: str | None) -> bool:
+    def in_scope(self, session_id: str | None, source: str | None) -> bool:
         """Return whether the erasure's scope includes it. `source` is the id of an event or of a command."""
         in_session = not self.session_key or self.session_key == (session_id and self.user.session_key(session_id))
         return in_session and (not self.event_key or self.event_key == (source and self.user.event_key(source)))
@@ -55,15 +55,15 @@ class Tombstone(Scoped):
     def blocks(self, routed: RoutedCommand) -> bool:
         """A covered command may still run until the graph sink's purge, which removes what the command wrote."""
         command = routed.command
-        named = self.names(command.session_id if isinstance(command, Remember) else None, command.command_id)
+        named = self.in_scope(command.session_id if isinstance(command, Remember) else None, command.command_id)
         return StageName.GRAPH in self.marks and routed.user == self.user and named and self.precedes(routed.position)
 
     def covers(self, event: Event) -> bool:
-        named = event.user == self.user and self.names(event.session_id, event.event_id)
+        named = event.user == self.user and self.in_scope(event.session_id, event.event_id)
         return named and self.precedes(event.source, event.ingested_at)
 
     def covers_letter(self, letter: DeadLetter) -> bool:
-        return letter.user == self.user and self.names(None, letter.event_id) and self.precedes(letter.source)
+        return letter.user == self.user and self.in_scope(None, letter.event_id) and self.precedes(letter.source)
 
 
 class ErasedItem(Scoped):

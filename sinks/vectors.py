@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mappi
 from cachetools import LRUCache
 
 from ..cognition.embedding.embedder import Embedder, Vector
+from ..schemas.chains import Chain
 from ..schemas.events import Event
 from ..schemas.ids import User
 from .guard import Guard
@@ -115,3 +116,10 @@ class VectorIndex:
                 yield [Passage.of(event) for event in events if (event.chain_id or event.segment_id) not in archived]
                 on_events(events)
                 seq = events[-1].seq
+
+
+async def restore_vectors(chain: Chain, stores: Stores, encoder: Encoder) -> None:
+    """Bring back the vectors of a revived chain and of its events."""
+    events = await stores.mongo.events.of_chain(chain.id)
+    await VectorIndex(Space.EVENTS, stores, encoder).ensure([Passage.of(event) for event in events])
+    await VectorIndex(Space.CHAINS, stores, encoder).ensure([Passage.of(chain)])

@@ -30,8 +30,7 @@ def find_communities(graph: Graph) -> tuple[list[Node], list[Community]]:
         communities.append(
             Community(
                 key=key,
-                tenant_id=members[0].tenant_id,
-                user_id=members[0].user_id,
+                **members[0].user._asdict(),
                 name=", ".join(member.name for member in members[:3]),
                 members=[member.id for member in members],
                 size=len(members),

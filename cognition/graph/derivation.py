@@ -51,8 +51,7 @@ def derive_edges(memories: Iterable[Memory]) -> list[Edge]:
         edges.append(
             Edge(
                 key=key,
-                tenant_id=memory.tenant_id,
-                user_id=memory.user_id,
+                **memory.user._asdict(),
                 agent_id=latest.agent_id,
                 source=source,
                 target=target,
@@ -82,8 +81,7 @@ def derive_nodes(memories: Iterable[Memory]) -> list[Node]:
             key=key,
             kind=entity.kind,
             name=entity.name,
-            tenant_id=memory.tenant_id,
-            user_id=memory.user_id,
+            **memory.user._asdict(),
             created_at=min(times[key]),
             last_seen=max(times[key]),
         )

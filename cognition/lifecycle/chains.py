@@ -79,8 +79,7 @@ def _derive(members: list[Member], segments: Mapping[str, Segment], previous: Ch
     entities = Counter(entity for segment in parts for entity in segment.entities)
     return Chain(
         id=best.chain_id or "",
-        tenant_id=best.tenant_id,
-        user_id=best.user_id,
+        **best.user._asdict(),
         agent_id=best.agent_id,
         members=members,
         version=members[-1].version,

@@ -20,7 +20,7 @@ _CUES = [
 _QUESTION = re.compile(r"[?？]|^\s*(what|how)\b", re.IGNORECASE)
 _READ_CHARS = 4_000
 _INFORMATIVE_SHARE = 0.2  # of all words; at or below it, the talk may be small talk
-_PLENTY = 4  # with this many different informative words from the user, it is never small talk
+_ENOUGH_WORDS = 4  # with this many different informative words from the user, it is never small talk
 
 
 class _Read(NamedTuple):
@@ -68,7 +68,7 @@ def _is_small_talk(read: Sequence[_Read]) -> bool:
         return sum(len(one.informative) for one in part) <= _INFORMATIVE_SHARE * sum(one.length for one in part)
 
     users = [one for one in read if one.role == "user"]
-    return is_thin(read) and is_thin(users) and len({word for one in users for word in one.informative}) < _PLENTY
+    return is_thin(read) and is_thin(users) and len({word for one in users for word in one.informative}) < _ENOUGH_WORDS
 
 
 def _states_something(text: str) -> bool:

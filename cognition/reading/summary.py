@@ -39,7 +39,7 @@ _PREAMBLE = regex.compile(
     r"|thanks|thank you|good (?:morning|afternoon|evening)|different subject)[,:] |(?:and|but|so) ){1,3}(?=\w)",
     regex.IGNORECASE,
 )
-_LEANS_BACK = regex.compile(
+_REFERS_BACK = regex.compile(
     r"(?:he|she|they|it|that|this is|these|those|then|yes|no|yeah|also|because|for (?:example|instance))\b",
     regex.IGNORECASE,
 )
@@ -72,7 +72,7 @@ def summarise(events: Sequence[Event], facts: Sequence[TripleStatement] | None =
         name = clip(" ".join(event.name.split()), _MAX_NAME_CHARS) if event.name else None
         for sentence in sentences(_NOT_PROSE.sub("\n", text)) or sentences(text) or sentences(event.embedded_text):
             tidy = _tidy(sentence)
-            weight = (1 + _OPENING / (1 + turn / 2)) * (_STATES_FACT if sentence in stated else _standing(tidy))
+            weight = (1 + _OPENING / (1 + turn / 2)) * (_STATES_FACT if sentence in stated else _clarity(tidy))
             candidates.append(_Sentence(name, tidy, weight * (1 if event.type == "message" else _WORKING_NOTE)))
     return _write(_choose(candidates, _MAX_SENTENCES, _ENOUGH_WORDS))
 
@@ -90,10 +90,10 @@ def condense(texts: Iterable[str]) -> str:
     return _write(_choose(candidates, _MAX_MERGED_SENTENCES, MAX_SUMMARY_CHARS))
 
 
-def _standing(sentence: str) -> float:
+def _clarity(sentence: str) -> float:
     """Score how well a sentence reads with nothing around it."""
-    leans = _LEANS_BACK.match(sentence) or len(words(sentence)) < _FRAGMENT_WORDS
-    return (_DEPENDENT if leans else 1) * (_PURPOSEFUL if _PURPOSE.search(sentence) else 1)
+    depends = _REFERS_BACK.match(sentence) or len(words(sentence)) < _FRAGMENT_WORDS
+    return (_DEPENDENT if depends else 1) * (_PURPOSEFUL if _PURPOSE.search(sentence) else 1)
 
 
 def _tidy(sentence: str) -> str:

@@ -105,5 +105,5 @@ async def changes(user: Owner, retriever: AppRetriever) -> Changes:
     """A cheap way to ask whether anything of a user's is new."""
     mongo = retriever.stores.mongo
     marks = [await watched.last_change(user) for watched in (mongo.segments, mongo.chains, mongo.memories)]
-    erasures = sum(tombstone.stamp for tombstone in await mongo.tombstones.of_users([user]))
+    erasures = sum(tombstone.progress for tombstone in await mongo.tombstones.of_users([user]))
     return Changes(mark=digest((await mongo.events.last_seqs([user]))[user], erasures, *map(str, marks)))

@@ -40,7 +40,7 @@ class IndexCache:
             with suppress(Outage):
                 stamps = Counter[User]()
                 for tombstone in await self._stores.mongo.tombstones.of_users(list(self._indexes)):
-                    stamps[tombstone.user] += tombstone.stamp
+                    stamps[tombstone.user] += tombstone.progress
                 for user, stamp in stamps.items():
                     if user in self._indexes and self._indexes[user][0].erasures != stamp:
                         self._total_size -= self._indexes.pop(user)[1]

@@ -131,7 +131,7 @@ class UserIndex:
 
     async def refresh(self, stores: Stores) -> None:
         mongo, user = stores.mongo, self.user
-        if (erasures := sum(t.stamp for t in await mongo.tombstones.of_users([user]))) != self.erasures:
+        if (erasures := sum(t.progress for t in await mongo.tombstones.of_users([user]))) != self.erasures:
             self.erasures = erasures
             self._empty()
         # Against the order of writing, so that whatever a document refers to is read after it, and is found.

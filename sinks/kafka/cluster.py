@@ -12,7 +12,7 @@ from ...schemas.errors import SetupError
 from ...schemas.limits import MAX_RECORD_BYTES
 from ...schemas.settings import Settings
 from ...schemas.topics import AnyTopic, StageName, Topic
-from .connection import connection_options, explained, guard, stop_consumer
+from .connection import connection_options, guard, stop_consumer, with_real_cause
 
 Offsets = dict[TopicPartition, int]
 
@@ -61,7 +61,7 @@ class Cluster:
                     max_partition_fetch_bytes=64 * 1024,
                 )
                 try:
-                    async with explained(self._settings):
+                    async with with_real_cause(self._settings):
                         await admin.start()
                         await consumer.start()
                 except BaseException:

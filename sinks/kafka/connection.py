@@ -72,7 +72,7 @@ def tls_context(settings: Settings) -> ssl.SSLContext | None:
 
 
 @asynccontextmanager
-async def explained(settings: Settings) -> AsyncIterator[None]:
+async def with_real_cause(settings: Settings) -> AsyncIterator[None]:
     """Find the real cause of a failed start. aiokafka says "unable to bootstrap" even for a wrong password."""
     try:
         yield

@@ -16,7 +16,7 @@ from ...schemas.internal import Tick
 from ...schemas.limits import MAX_RECORD_BYTES
 from ...schemas.settings import Settings
 from ...schemas.topics import JOB_TOPICS, Job, Topic
-from .connection import connection_options, explained, guard
+from .connection import connection_options, guard, with_real_cause
 
 
 class Outgoing(NamedTuple):
@@ -85,7 +85,7 @@ class Publisher:
                     max_request_size=MAX_RECORD_BYTES + 4096,
                 )
                 try:
-                    async with explained(self._settings):
+                    async with with_real_cause(self._settings):
                         await producer.start()
                 except BaseException:
                     await producer.stop()

@@ -47,7 +47,7 @@ class ErasedItems(Collection[ErasedItem]):
     model = ErasedItem
     indexes = [IndexModel("tombstoneId"), IndexModel("userKey")]  # noqa: RUF012
 
-    async def note(self, erased_items: Sequence[ErasedItem]) -> None:
+    async def record(self, erased_items: Sequence[ErasedItem]) -> None:
         await self._write([UpdateOne({"_id": c.id}, {"$set": self._document(c)}, upsert=True) for c in erased_items])
 
     async def of(self, tombstone: Tombstone) -> list[ErasedItem]:

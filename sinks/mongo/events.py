@@ -51,7 +51,7 @@ class Events(Collection[Event]):
         with guard():
             return await self._collection.distinct("agent_id", {"userKey": user.key})
 
-    async def outlines(self, user: User) -> list[Event]:
+    async def without_content(self, user: User) -> list[Event]:
         """Return all of the user's events, without their content."""
         with guard():
             found = self._collection.find({"userKey": user.key}, {"content": 0, "metadata": 0, "toolCalls": 0})
@@ -109,7 +109,7 @@ class Sessions(Collection[Session]):
     async def end(self, session: Session, now: datetime) -> None:
         await self._write([UpdateOne({"_id": session.key}, {"$set": {"endedAt": now}})])
 
-    async def note(self, events: Iterable[Event]) -> None:
+    async def record(self, events: Iterable[Event]) -> None:
         """Create the events' sessions, or widen their times."""
         by_session: dict[str, list[Event]] = defaultdict(list)
         for event in events:
@@ -119,8 +119,7 @@ class Sessions(Collection[Session]):
             first, times = members[0], [event.timestamp for event in members]
             session = Session(
                 key=key,
-                tenant_id=first.tenant_id,
-                user_id=first.user_id,
+                **first.user._asdict(),
                 agent_id=first.agent_id,
                 session_id=first.session_id,
                 created_at=first.ingested_at,

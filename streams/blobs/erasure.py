@@ -12,8 +12,7 @@ from ...sinks.blobs import archive_folder, archive_key, event_key_of, payload_ke
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.milvus import Space
 from ...sinks.stores import Stores
-from ...sinks.vectors import Encoder
-from ..chain_vectors import restore_vectors
+from ...sinks.vectors import Encoder, restore_vectors
 from ..results import command_result
 from .bundles import BUNDLE_NAME, archive, write_bundle
 
@@ -56,7 +55,7 @@ async def _delete_orphans(tombstone: Tombstone, stores: Stores) -> None:
     mongo, user = stores.mongo, tombstone.user
     archived = await stores.blobs.under(archive_folder(user))
     payloads = await stores.blobs.under(payload_key(user, "")) if tombstone.is_whole_user else {}
-    events = await mongo.events.outlines(user)
+    events = await mongo.events.without_content(user)
     subjects = await mongo.chains.ids_of(user) | await mongo.segments.ids_of(user)
     wanted = {archive_key(user, key, BUNDLE_NAME) for key in subjects}
     wanted |= {archive_key(user, e.chain_id or e.segment_id or "", name) for e in events for name in e.blob_names}

@@ -7,8 +7,7 @@ from ...schemas.results import ChainResult, SegmentResult
 from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.stores import Stores
-from ...sinks.vectors import Encoder
-from ..chain_vectors import restore_vectors
+from ...sinks.vectors import Encoder, restore_vectors
 from ..stage import DispatchingStage, Handler, Handlers, count_decision, one_by_one
 from .bundles import archive
 from .erasure import erase_blobs

@@ -8,7 +8,7 @@ from ...sinks.stores import Stores
 
 async def erase_events(tombstone: Tombstone, stores: Stores) -> None:
     mongo, user = stores.mongo, tombstone.user
-    events = await mongo.events.outlines(user)
+    events = await mongo.events.without_content(user)
     erased = {event.key: event for event in events if tombstone.covers(event)}
     kept = {event.key: event for event in events if event.key not in erased}
     # Payloads are deleted first, because only the events say where they are.
@@ -29,7 +29,7 @@ async def erase_events(tombstone: Tombstone, stores: Stores) -> None:
         await mongo.sessions.delete(
             session.key
             for session in await mongo.sessions.of_user(user)
-            if tombstone.names(session.session_id, None) and session.created_at <= tombstone.created_at
+            if tombstone.in_scope(session.session_id, None) and session.created_at <= tombstone.created_at
         )
         # The user may have started afresh in a session of the same name.
-        await mongo.sessions.note(event for event in kept.values() if tombstone.names(event.session_id, None))
+        await mongo.sessions.record(event for event in kept.values() if tombstone.in_scope(event.session_id, None))

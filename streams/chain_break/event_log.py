@@ -52,7 +52,7 @@ async def append(
             stored[event.key] = appended.events[event.key] = appended.new[event.key] = numbered
 
     await mongo.events.insert(list(appended.new.values()))
-    await mongo.sessions.note(appended.events.values())
+    await mongo.sessions.record(appended.events.values())
     await blobs.delete(spare_blobs)
     return appended
 

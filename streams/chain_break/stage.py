@@ -151,8 +151,7 @@ def _new_cut(events: Sequence[Event], reason: CutReason, score: float | None, ca
     first = events[0]
     return Cut(
         id=digest("segment", first.key, str(first.source)),  # an erased event's id can be used again
-        tenant_id=first.tenant_id,
-        user_id=first.user_id,
+        **first.user._asdict(),
         agent_id=first.agent_id,
         session_id=first.session_id,
         event_keys=[event.key for event in events],
@@ -165,7 +164,4 @@ def _new_cut(events: Sequence[Event], reason: CutReason, score: float | None, ca
 
 def _announce(cuts: Iterable[Cut]) -> list[Outgoing]:
     in_order = sorted({cut.id: cut for cut in cuts}.values(), key=lambda cut: cut.first_seq)
-    return [
-        Outgoing(Topic.TO_FORMATION, SegmentClosed(tenant_id=c.tenant_id, user_id=c.user_id, segment_id=c.id), c.user)
-        for c in in_order
-    ]
+    return [Outgoing(Topic.TO_FORMATION, SegmentClosed(**c.user._asdict(), segment_id=c.id), c.user) for c in in_order]

@@ -26,7 +26,7 @@ async def erase_chains(tombstone: Tombstone, purge: Purge, stores: Stores, vecto
         if any(member.segment_id in rewritten or member.segment_id not in remaining for member in chain.members)
     }
     rederived = {key: rewrite_chain(chain, remaining) for key, chain in chains.items()}
-    await mongo.erased_items.note(
+    await mongo.erased_items.record(
         [ErasedItem.of(tombstone, "segment", k, segments[k].version + 1, removed=not s) for k, s in rewritten.items()]
         + [ErasedItem.of(tombstone, "chain", k, chains[k].version + 1, removed=not c) for k, c in rederived.items()]
     )
@@ -47,7 +47,7 @@ async def _rewrite_segments(
     tombstone: Tombstone, segments: dict[str, Segment], stores: Stores
 ) -> dict[str, Segment | None]:
     """Rebuild the segments that lost an event. An erased event's id may have been used again in another segment."""
-    homes = {event.key: event.segment_id for event in await stores.mongo.events.outlines(tombstone.user)}
+    homes = {event.key: event.segment_id for event in await stores.mongo.events.without_content(tombstone.user)}
     rewritten: dict[str, Segment | None] = {}
     for segment in segments.values():
         if (keys := [key for key in segment.event_keys if homes.get(key) == segment.id]) != segment.event_keys:

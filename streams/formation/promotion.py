@@ -50,7 +50,7 @@ async def users_to_promote(stores: Stores, tick: Tick, page: Page) -> list[User]
     return await stores.mongo.chains.users_with_active(page, tick.id)
 
 
-async def promote_warm(stores: Stores, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
+async def rescore_chains(stores: Stores, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
     """Score every active chain again. This keeps `heatScore` current, and applies a lowered threshold."""
     mongo, settings = stores.mongo, stores.settings
     messages = []

@@ -5,8 +5,7 @@ from ...schemas.internal import Recalled
 from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.stores import Stores
-from ...sinks.vectors import Encoder
-from ..chain_vectors import restore_vectors
+from ...sinks.vectors import Encoder, restore_vectors
 from ..results import chain_result
 from ..stage import count_decision
 from .promotion import announce_promotion, promote

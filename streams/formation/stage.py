@@ -31,7 +31,7 @@ from ..stage import DispatchingStage, Handlers, JobHandler, Run, count_decision,
 from .archiving import archive_cold, users_to_archive
 from .erasure import erase_chains
 from .flagged_pairs import resolve_pairs
-from .promotion import announce_promotion, promote, promote_warm, users_to_promote
+from .promotion import announce_promotion, promote, rescore_chains, users_to_promote
 from .recalls import apply_recall
 
 _MERGE_CANDIDATES = 20
@@ -73,7 +73,7 @@ class Formation(DispatchingStage):
                 FlaggedPair: (lambda run: resolve_pairs(run.messages, stores.mongo, resolver)) if resolver else None,
             },
             jobs={
-                Job.PROMOTE: JobHandler(partial(users_to_promote, stores), partial(promote_warm, stores)),
+                Job.PROMOTE: JobHandler(partial(users_to_promote, stores), partial(rescore_chains, stores)),
                 Job.ARCHIVE: JobHandler(partial(users_to_archive, stores), partial(archive_cold, stores)),
             },
             erase=self._erase,

@@ -7,7 +7,7 @@ from datetime import datetime
 from ...cognition.lifecycle.memories.commands import carry_out
 from ...cognition.lifecycle.memories.user_memories import Cause
 from ...cognition.lifecycle.memories.writing import Writer
-from ...schemas.commands import IdConflict, Overtaken, Receipt, Remember, Update, command_key
+from ...schemas.commands import CoveredByErasure, IdConflict, Receipt, Remember, Update, command_key
 from ...schemas.errors import BadInput
 from ...schemas.internal import RoutedCommand
 from ...schemas.memories import Change
@@ -46,7 +46,7 @@ async def run_commands(
         if receipt and receipt.fingerprint == routed.fingerprint:
             messages.append(command_result(routed.user, receipt.outcome))
         else:
-            error = IdConflict() if receipt else Overtaken()
+            error = IdConflict() if receipt else CoveredByErasure()
             messages.append(command_refused(routed.user, routed.command.command_id or "", routed.command.type, error))
     return messages
 

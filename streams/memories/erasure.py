@@ -27,7 +27,7 @@ async def erase_memories(
     def is_erased(seen: Observation) -> bool:
         if seen.position is None:
             return seen.id not in stated
-        return tombstone.names(seen.session_id, seen.source) and tombstone.precedes(seen.position, seen.recorded_at)
+        return tombstone.in_scope(seen.session_id, seen.source) and tombstone.precedes(seen.position, seen.recorded_at)
 
     repository.drop_caches(user)  # a stale owner may have added rows that this worker has not seen
     async with repository.open([user]) as loaded:
@@ -36,7 +36,7 @@ async def erase_memories(
             key: lost for key, row in memories.rows.items() if (lost := list(filter(is_erased, row.observations)))
         }
         left = {key: without(memories.rows[key], is_erased) for key in erased}
-        await mongo.erased_items.note(
+        await mongo.erased_items.record(
             [
                 ErasedItem.of(tombstone, "memory", key, row.version + 1, removed=not row.observations)
                 for key, row in left.items()
@@ -53,7 +53,7 @@ async def erase_memories(
         receipt.id
         for receipt in await mongo.receipts.of_user(user)
         if receipt.outcome.command_type != "erase" and tombstone.precedes(receipt.position)
-        if tombstone.names(receipt.session_id, receipt.outcome.command_id)
+        if tombstone.in_scope(receipt.session_id, receipt.outcome.command_id)
     )
 
     if not (purge.command or erased):

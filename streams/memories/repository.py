@@ -67,7 +67,7 @@ class MemoryRepository:
             rows = memories.rows.values()
             vectors = await self._index().ensure([Passage.of(row) for row in rows if row.has_vector])
             neighbours = Neighbours(self._vector_of, self._stores.settings.embedding_dimensions)
-            await asyncio.to_thread(lambda: [neighbours.note(row, vectors.get(row.id)) for row in rows])
+            await asyncio.to_thread(lambda: [neighbours.add(row, vectors.get(row.id)) for row in rows])
             memories.neighbours = neighbours
         return Writer(memories, self._judge, self._vector_of)
 

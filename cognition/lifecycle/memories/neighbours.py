@@ -22,7 +22,7 @@ class Neighbours:
         self._matrix = np.zeros((4, dimensions), dtype=np.float32)
         self._by_key: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets of ids
 
-    def note(self, memory: Memory, vector: Vector | None = None) -> None:
+    def add(self, memory: Memory, vector: Vector | None = None) -> None:
         if memory.type != "long-term":
             return
         for key, wording in memory.wordings.items():

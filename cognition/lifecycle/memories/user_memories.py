@@ -127,7 +127,7 @@ class UserMemories:
             for key, entity in triple.ends:
                 self.entities.setdefault(key, entity)
         if self.neighbours:
-            self.neighbours.note(memory)
+            self.neighbours.add(memory)
 
     def _relink(self, before: Memory | None, after: Memory | None) -> None:
         for link in before.links if before else ():

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from memstream.recall.http.app import create_app
-from memstream.recall.reader import Reader
+from memstream.recall.retrieve.retriever import Retriever
 from memstream.schemas.base import utc_now
 from memstream.schemas.topics import Job, Topic
 from memstream.sinks.vectors import Encoder
@@ -39,7 +39,7 @@ def trimmed(real, shown):
 
 
 async def best_results(stores, embedder, requests):
-    app = create_app(Reader(stores, Encoder(embedder)))
+    app = create_app(Retriever(stores, Encoder(embedder)))
     async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1") as http:
         return [(await http.post("/api/v1/search", json=request)).json()["results"][0] for request in requests]
 

@@ -18,12 +18,16 @@ _START_SECONDS = 180
 
 
 def free_port(preferred: int = 0) -> int:
+    """Return a port for a server that will start soon. For a minute, the kernel offers it to no other process."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             probe.bind((LOOPBACK, preferred))
         except OSError:
             probe.bind((LOOPBACK, 0))
+        probe.listen()
+        with socket.create_connection(probe.getsockname()):
+            probe.accept()[0].close()  # closing first leaves the port in TIME_WAIT, where a server can still bind it
         return probe.getsockname()[1]
 
 

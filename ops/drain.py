@@ -16,7 +16,7 @@ _REPORT_SECONDS = 10
 
 
 async def drain(stores: Stores, patience: float, *, close: bool = False) -> None:
-    """Return after two passes with no lag and no new output. Give up after `patience` seconds without progress."""
+    """Wait until every stage has caught up, and give up after `patience` seconds without progress."""
     await _catch_up(stores, patience)
     if close:
         await stores.publisher.publish(Outgoing.ticks(Job.CLOSE, range(stores.settings.partitions), utc_now()))
@@ -24,14 +24,15 @@ async def drain(stores: Stores, patience: float, *, close: bool = False) -> None
 
 
 async def run_job(stores: Stores, job: Job, now: datetime, patience: float) -> None:
-    """One pass, over everything that was published before it."""
+    """Run the job once, over everything that was published before this call, and wait for it to finish."""
     await _catch_up(stores, patience)
     await stores.publisher.publish(Outgoing.ticks(job, range(stores.settings.partitions), now))
     await _catch_up(stores, patience)
 
 
 async def _catch_up(stores: Stores, patience: float) -> None:
-    if stores.settings.llm_model:  # formation may rightly stand still for this long
+    """Return once two checks in a row find no lag, and no topic has grown between them."""
+    if stores.settings.llm_model:  # formation makes no progress while it waits for the LLM
         patience += stores.settings.llm_patience_seconds + stores.settings.llm_timeout_seconds
     previous = None
     moved_at = reported_at = time.monotonic()

@@ -49,7 +49,7 @@ class Child:
 
     def start(self) -> None:
         with self.log.open("ab") as log:
-            # In a session of its own, so that Ctrl-C reaches only the parent, which stops things in order.
+            # The child gets its own session, so that Ctrl-C reaches only the parent, which stops children in order.
             self._process = subprocess.Popen(
                 self._command,
                 env={**os.environ, **self._environment},
@@ -89,7 +89,7 @@ class Child:
                 os.killpg(self.pid, number)
 
     def stop(self, grace_seconds: float = 20) -> None:
-        """With no grace, this is `kill -9`."""
+        """Send SIGTERM, and SIGKILL after `grace_seconds`. With 0, send only SIGKILL."""
         if grace_seconds:
             self.signal(signal.SIGTERM)
             with suppress(subprocess.TimeoutExpired):
@@ -100,7 +100,7 @@ class Child:
 
 
 class Supervisor:
-    """Starts children with their logs in `folder`. With `throwaway`, the folder goes when they do."""
+    """Starts children with their logs in `folder`. With `throwaway`, the folder is deleted when they end."""
 
     def __init__(self, folder: Path, *, throwaway: bool = False) -> None:
         self.folder = folder
@@ -130,7 +130,7 @@ class Supervisor:
 
     def __exit__(self, *_: object) -> None:
         try:
-            for child in reversed(self.children):  # clients before their servers
+            for child in reversed(self.children):  # clients started after their servers, so they stop first
                 child.stop(grace_seconds=0 if self._throwaway else 20)
         finally:
             self._reaper.communicate()

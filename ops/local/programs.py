@@ -1,4 +1,4 @@
-"""Server programs: from PATH if they are fit, else downloaded once into the user's cache."""
+"""Finds server programs. One on PATH is used if it is recent enough. Otherwise it is downloaded once into the cache."""
 
 import asyncio
 import os
@@ -26,7 +26,7 @@ class Program(NamedTuple):
     packages: tuple[str, ...]  # on conda-forge
     megabytes: int
     version_flag: str
-    version_pattern: str  # its group is the major version
+    version_pattern: str  # its first group captures the major version
     oldest: int
 
 
@@ -74,7 +74,7 @@ def _is_fit(path: str, program: Program) -> bool:
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
-    """An interrupted download leaves no marker, so the next run starts it afresh."""
+    """Return the cache folder `name`, calling `fill` first unless an earlier call has finished filling it."""
     folder = cache_dir() / name
     with FileLock(cache_dir() / f"{name}.lock"):
         if not (folder / ".complete").exists():
@@ -107,7 +107,7 @@ def _fetch_kafka(folder: Path) -> None:
     java_home, maven = find(JAVA).resolve().parent.parent, find(MAVEN)
     (folder / "pom.xml").write_text(_POM)
     environment = dict(os.environ)
-    if (java_home / "release").exists():  # not so for a version manager's shim, which finds its own JDK
+    if (java_home / "release").exists():  # a version manager's shim has no such file, and finds its own JDK
         environment["JAVA_HOME"] = str(java_home)
     if _write_truststore(folder / "trust.p12"):
         trust = "-Djavax.net.ssl.trustStore=trust.p12 -Djavax.net.ssl.trustStorePassword=public"
@@ -143,11 +143,11 @@ def _fetch_kafka(folder: Path) -> None:
 
 
 def _write_truststore(path: Path) -> bool:
-    """A downloaded JDK does not know this machine's certificate authorities, such as a company proxy's."""
+    """Write this machine's certificate authorities, such as a company proxy's, since a downloaded JDK lacks them."""
     from cryptography import x509
     from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 
-    with warnings.catch_warnings(action="ignore"):  # some old roots have serial numbers that are frowned upon
+    with warnings.catch_warnings(action="ignore"):  # the serial numbers of some old root certificates cause warnings
         roots = [
             pkcs12.PKCS12Certificate(x509.load_der_x509_certificate(der), b"%d" % index)
             for index, der in enumerate(ssl.create_default_context().get_ca_certs(binary_form=True))

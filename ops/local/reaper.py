@@ -1,6 +1,7 @@
-"""Outlives the process that started it, only to end what that process left behind, even after `kill -9`.
+"""Cleans up after the process that started it, once that process has ended, even by `kill -9`.
 
-Reads lines: `+PID` and `-PID` for process groups, and `=PATH` for a folder to remove. Standard library only.
+It reads lines until its input closes: `+PID` adds a process group to end, `-PID` takes one off the list, and `=PATH`
+adds a folder to remove. It runs in isolated mode, and imports only the standard library.
 """
 
 import os
@@ -14,7 +15,7 @@ _GRACE_SECONDS = 5
 
 
 def _signal_all(groups: set[int], number: int) -> set[int]:
-    """Return the groups that still exist."""
+    """Send the signal to each process group, and return the groups that still exist."""
     alive = set()
     for group in groups:
         with suppress(ProcessLookupError, PermissionError):

@@ -14,9 +14,9 @@ from ..console import console
 from . import programs
 from .processes import LOOPBACK, Child, Supervisor, free_port, is_listening
 
-MEMORY_BROKER_PARTITIONS = 4  # librdkafka's fixed choice
+MEMORY_BROKER_PARTITIONS = 4  # librdkafka's in-memory broker gives every topic this many
 
-# Whatever the environment holds for another cluster does not apply to ours.
+# The environment may hold the credentials of another cluster. These settings clear them for the private one.
 _OPEN_KAFKA = {"MEMSTREAM_KAFKA_SECURITY_PROTOCOL": "PLAINTEXT"} | {
     f"MEMSTREAM_KAFKA_{name}": "" for name in ("USERNAME", "PASSWORD", "CA_FILE", "CERT_FILE")
 }
@@ -40,7 +40,7 @@ class Servers:
         self.broker = Broker.KAFKA
 
     def port(self, name: str) -> int:
-        """The same one as last time if it is free, so that clients need no new settings after a restart."""
+        """Return the port used last time if it is free, so that clients need no new settings after a restart."""
         port = free_port(self._ports.get(name, 0))
         while port in self._given:
             port = free_port()
@@ -50,7 +50,7 @@ class Servers:
         return port
 
     def start(self, broker: Broker, settings: Settings) -> dict[str, str]:
-        """Start all four, and return the settings that reach them."""
+        """Start the broker, MongoDB, Redis and Milvus, and return the settings that reach them."""
         mongod, redis = programs.find(programs.MONGOD), programs.find(programs.REDIS)
         environment = self._broker(broker, settings)
         environment |= self.mongo(mongod) | self.redis(redis) | self.milvus()
@@ -90,7 +90,7 @@ class Servers:
         return _OPEN_KAFKA | partitions | {"KAFKA_BOOTSTRAP_SERVERS": address.read_text()}
 
     def kafka(self, listeners: Mapping[str, int] = {}, extra: Mapping[str, object] = {}) -> dict[str, str]:
-        """`listeners` are further ports, by name, and `extra` further broker properties."""
+        """Start Kafka. `listeners` adds ports by listener name, and `extra` adds broker properties."""
         java = [programs.find(programs.JAVA), "-XX:+UseSerialGC", "-cp", programs.kafka_classpath()]
         java.append("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
         port, controller = self.port("kafka"), self.port("kafka-controller")
@@ -103,7 +103,7 @@ class Servers:
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{addresses},CONTROLLER://{LOOPBACK}:{controller}",
             "advertised.listeners": addresses,
-            "log.dirs": "../kafka",  # from logs/, where children run; this file has no way to spell every path
+            "log.dirs": "../kafka",  # Kafka runs in logs/. An absolute path may hold characters that it misreads.
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
@@ -127,7 +127,7 @@ class Servers:
             formatter.stop()
             if formatter.exit_status:
                 raise SetupError(f"Kafka's storage could not be formatted: {formatter.last_words}")
-        # The quick compiler alone: on a small machine the optimising one costs more CPU than it saves.
+        # Use only the JVM's quick compiler: on a small machine the optimising one costs more CPU than it saves.
         self._spawn("kafka", port, [*java, "-Xmx768m", "-XX:TieredStopAtLevel=1", "kafka.Kafka", config])
         return _OPEN_KAFKA | {"KAFKA_BOOTSTRAP_SERVERS": f"{LOOPBACK}:{port}"}
 

@@ -21,10 +21,10 @@ from .processes import LOOPBACK, Child, Supervisor
 from .servers import Broker, Servers
 
 _SERVER_WARM_UP_SECONDS = 90
-_LOCAL_DEFAULTS = {"MEMSTREAM_SESSION_TIMEOUT_SECONDS": "6"}  # on loopback, a silent worker is a dead one
-_FEW_ARENAS = {"MALLOC_ARENA_MAX": "2"}  # glibc otherwise keeps freed memory apart for each of dozens of threads
+_LOCAL_DEFAULTS = {"MEMSTREAM_SESSION_TIMEOUT_SECONDS": "6"}  # no network delays a heartbeat on loopback
+_FEW_ARENAS = {"MALLOC_ARENA_MAX": "2"}  # otherwise glibc keeps a pool of freed memory for each of dozens of threads
 
-# A throwaway stack never writes to a graph or a bucket that the environment happens to name, and is local and open.
+# A throwaway stack ignores any graph or bucket that the environment names, listens on loopback and asks for no key.
 _THROWAWAY = {
     "ARANGODB_URL": "",
     "BLOB_BUCKET": "",
@@ -38,7 +38,7 @@ _THROWAWAY = {
 
 class WorkerPlan(NamedTuple):
     name: str = "worker-1"
-    stages: tuple[str, ...] = ()  # none means all
+    stages: tuple[str, ...] = ()  # if this is empty, the worker runs every stage
     module: str = "memstream.ops"
 
     @classmethod
@@ -63,7 +63,7 @@ class Stack:
         environment = defaults | given.as_env() | servers.start(broker, given)
         api_port = int(environment.get("MEMORY_OS_PORT", 0)) or servers.port("api")
         environment |= {"MEMORY_OS_PORT": str(api_port), "MEMSTREAM_URL": f"http://{LOOPBACK}:{api_port}"}
-        # A worker that somebody starts from the env file must not collide with ours.
+        # A worker that somebody starts from the env file must not take the metrics port of ours.
         self.settings = Settings.load(environment | {"MEMSTREAM_METRICS_PORT": "0"})
         asyncio.run(initialise_when_up(self.settings))
 
@@ -102,7 +102,7 @@ class Stack:
         write_env_file(self.env_file, self.settings.as_env() | listed)
 
     def supervise(self) -> None:
-        """Restart whatever dies, until interrupted."""
+        """Restart any child process that ends, until this one is interrupted."""
         while True:
             time.sleep(1)
             for child in self._supervisor.children:
@@ -131,14 +131,14 @@ def is_ready(url: str) -> bool:
 
 
 async def initialise_when_up(settings: Settings) -> None:
-    """A server that has only just started listens before it answers."""
+    """Set up the stores, trying again for a while, since a new server accepts connections before it can answer."""
     deadline = time.monotonic() + _SERVER_WARM_UP_SECONDS
     while True:
         try:
             async with Stores(settings) as stores:
-                await stores.cluster.create_topics(settings.mappings)  # on a private broker, nobody else will
+                await stores.cluster.create_topics(settings.mappings)  # here nobody else creates the mapped topics
                 return await stores.initialise()
         except Outage as outage:
-            if outage.store in ("arangodb", "blobs") or time.monotonic() > deadline:  # those two are not ours
+            if outage.store in ("arangodb", "blobs") or time.monotonic() > deadline:  # we start neither of those
                 raise
             await asyncio.sleep(0.3)

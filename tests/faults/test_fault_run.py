@@ -1,21 +1,19 @@
 """The fault run, and proof that its audit can fail. `python3 run.py faults` makes it the long one."""
 
 import json
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from memstream.ops.local.processes import Supervisor
 from support.audit import audit, audit_bucket
 from support.fault_run import LONG, SHORT, FaultRun
+from support.scratch import throwaway_supervisor
 from support.seaweed import s3_client
 
 
 @pytest.fixture(scope="module")
 def finished(request, kafka_program):
     options = request.config.option
-    with Supervisor(Path(tempfile.mkdtemp(prefix="memstream-faults-")), throwaway=True) as supervisor:
+    with throwaway_supervisor("faults") as supervisor:
         run = FaultRun(supervisor, LONG if options.long else SHORT, options.seed)
         try:
             run.run()

@@ -1,19 +1,18 @@
 """A broker with TLS, SASL and ACLs, on which memstream has only what `init --print` asks for."""
 
 import json
-import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import admin
 
-from memstream.ops.local.processes import LOOPBACK, Supervisor, free_port
+from memstream.ops.local.processes import LOOPBACK, free_port
 from memstream.ops.local.servers import Broker, Servers
 from memstream.schemas.errors import Outage, SetupError
 from memstream.schemas.settings import Settings
 from memstream.sinks.stores import Stores
 from support.rig import Rig, one_line_error, run_cli, succeeded
+from support.scratch import throwaway_supervisor
 from support.waiting import SECONDS, wait_for
 
 PASSWORD = "wide-open-sesame"
@@ -41,13 +40,15 @@ def broker(kafka_program, certificates):
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login("plain.PlainLoginModule", f' user_app="{PASSWORD}"'),
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": login("scram.ScramLoginModule", ""),
     }
-    with Supervisor(Path(tempfile.mkdtemp(prefix="memstream-acls-")), throwaway=True) as supervisor:
+    with throwaway_supervisor("acls") as supervisor:
         own = Servers(supervisor)
         plain = own.kafka(ports, properties)["KAFKA_BOOTSTRAP_SERVERS"]
         own.wait()
         client = admin.AdminClient({"bootstrap.servers": plain, "log_level": 0})
         scram = admin.ScramCredentialInfo(admin.ScramMechanism.SCRAM_SHA_512, 4096)
         done(client.alter_user_scram_credentials([admin.UserScramCredentialUpsertion("app", scram, PASSWORD.encode())]))
+        # The first question about a group makes a new broker set up its coordinator, and may fail until it has.
+        wait_for(lambda: not client.describe_consumer_groups(["any"])["any"].exception(SECONDS), "the coordinator")
         secure = {
             "KAFKA_BOOTSTRAP_SERVERS": f"{LOOPBACK}:{ports['SASL_SSL']}",
             "MEMSTREAM_KAFKA_SECURITY_PROTOCOL": "SASL_SSL",
@@ -72,6 +73,9 @@ def grant(broker, acls):
         for operation in acl["operations"]
     ]
     done(broker.admin.create_acls(bindings))
+    everything = admin.AclBindingFilter("ANY", None, "ANY", None, None, "ANY", "ANY")
+    # The controller has stored them, and the broker learns of them a moment later.
+    wait_for(lambda: set(bindings) <= set(broker.admin.describe_acls(everything).result(SECONDS)), "the ACLs")
 
 
 def test_the_printed_topics_and_acls_are_enough_for_every_process(broker, supervisor, servers):

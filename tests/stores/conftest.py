@@ -22,9 +22,10 @@ def pump(stores, steady):
 
 @pytest.fixture
 def own_rig(request, new_rig):
-    """Takes its settings from the test's `settings` mark."""
+    """Takes its settings from the test's `settings` mark. A pump sends nothing to Kafka, so these rigs share topics."""
     mark = request.node.get_closest_marker("settings")
-    return new_rig(**(mark.kwargs if mark else {}))
+    given = mark.kwargs if mark else {}
+    return new_rig(**{"MEMSTREAM_TOPIC_PREFIX": f"unused{given.get('MEMSTREAM_PARTITIONS', '')}."} | given)
 
 
 @pytest.fixture

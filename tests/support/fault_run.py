@@ -52,6 +52,7 @@ class FaultRun:
         servers.wait()
         self.servers = {child.name: child for child in supervisor.children}
         self.rig = Rig(supervisor, servers, plan.settings)
+        self.rig.forks = False  # workers must agree although each interpreter has a hash seed of its own
         self.workers, self.faults = [], Counter()
 
         self.users = [f"user-{number}" for number in range(plan.users)]

@@ -7,13 +7,14 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import confluent_kafka
 import httpx
 import pymongo
 import redis
+from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 from pymilvus import MilvusClient
 
@@ -25,15 +26,18 @@ from memstream.schemas.settings import Settings
 from memstream.schemas.topics import Topic
 from memstream.sinks.stores import Stores
 
+from .forking import run_forked, spawn_forked
 from .waiting import SECONDS
 
 MEMSTREAM = [sys.executable, "-m", "memstream.ops"]
 FAULTY = [sys.executable, Path(__file__).with_name("faulty.py")]
 
+_COMMAND_SECONDS = 300
 _numbers = itertools.count(1)
 
 
 def run_cli(*arguments, environment=None, stdin=None, cwd=None):
+    """Run a command in a new interpreter. `Rig.cli` is several times faster."""
     command = [*MEMSTREAM, *map(str, arguments)]
     return subprocess.run(
         command,
@@ -42,7 +46,7 @@ def run_cli(*arguments, environment=None, stdin=None, cwd=None):
         cwd=cwd,
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=_COMMAND_SECONDS,
     )
 
 
@@ -78,6 +82,8 @@ class Service:
 
 
 class Rig:
+    forks = True  # whether its processes are forked (see forking.py), or are new interpreters
+
     def __init__(self, supervisor, servers, overrides, prepare=True):
         number = next(_numbers)
         shared = servers.environment
@@ -97,9 +103,11 @@ class Rig:
         }
         MilvusClient(shared["MILVUS_URI"]).create_database(self.name)
         self._kafka = {"bootstrap.servers": shared["KAFKA_BOOTSTRAP_SERVERS"], "log_level": 0}
+        self._broker = servers.broker
         if servers.broker is Broker.MEMORY:
+            producer = self.producer()
             for topic in Topic:
-                self.producer().list_topics(self.topic(topic), timeout=SECONDS)
+                producer.list_topics(self.topic(topic), timeout=SECONDS)
         if prepare:
             asyncio.run(initialise_when_up(self.settings))
 
@@ -108,16 +116,29 @@ class Rig:
         return Settings.load(self.environment)
 
     def topic(self, name):
-        return f"{self.name}.{name}"
+        return self.environment["MEMSTREAM_TOPIC_PREFIX"] + name
 
     def close(self):
         for service in self.services:
             service.kill()
+        if self._broker is not Broker.MEMORY:
+            self._delete_topics()
+
+    def _delete_topics(self):
+        """Every client reads the list of all topics again and again, so those left behind slow all later tests."""
+        admin = AdminClient(self._kafka)
+        if own := [name for name in admin.list_topics(timeout=SECONDS).topics if name.startswith(f"{self.name}.")]:
+            for deleting in admin.delete_topics(own, operation_timeout=SECONDS).values():
+                deleting.exception(SECONDS)  # a topic may be gone already
 
     # Processes
 
+    def _can_fork(self, command):
+        return self.forks and (command[: len(MEMSTREAM)] == MEMSTREAM or command[: len(FAULTY)] == FAULTY)
+
     def _start(self, name, command, port, environment, wait):
-        child = self.supervisor.spawn(f"{self.name}-{name}-{port}", command, self.environment | environment)
+        spawn = partial(spawn_forked, self.supervisor) if self._can_fork(command) else self.supervisor.spawn
+        child = spawn(f"{self.name}-{name}-{port}", command, self.environment | environment)
         self.services.append(Service(child, port))
         return self.services[-1].wait_ready() if wait else self.services[-1]
 
@@ -132,6 +153,9 @@ class Rig:
         return self._start("api", [*MEMSTREAM, "api"], port, environment | {"MEMORY_OS_PORT": str(port)}, wait)
 
     def cli(self, *arguments, stdin=None, **environment):
+        if self.forks and stdin is None:
+            command = [*MEMSTREAM, *arguments]
+            return run_forked(self.supervisor, command, self.environment | environment, _COMMAND_SECONDS)
         return run_cli(*arguments, environment=self.environment | environment, stdin=stdin)
 
     def with_stores(self, work):

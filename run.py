@@ -1,7 +1,7 @@
 """Set up a private environment in .venv, then run the demo, the tests or any other memstream command.
 
 python3 run.py demo
-python3 run.py test [pytest arguments]
+python3 run.py test [--quick] [pytest arguments]
 python3 run.py faults [--seed N]
 python3 run.py up
 """
@@ -41,7 +41,9 @@ def main(arguments: list[str]) -> None:
     if arguments[0] == "test":
         install("[dev]")
         os.chdir(ROOT)
-        os.execv(PYTHON, [str(PYTHON), "-m", "pytest", *arguments[1:]])
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin while they wait for a busy core
+        parallel = ["-n", "auto", "--dist", "loadgroup", "--no-loadscope-reorder"]  # see tests/support/scheduling.py
+        os.execv(PYTHON, [str(PYTHON), "-m", "pytest", *parallel, *arguments[1:]])
     install("")
     os.execv(PYTHON, [str(PYTHON), "-m", "memstream.ops", *arguments])
 

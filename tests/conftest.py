@@ -1,19 +1,22 @@
 import os
-import tempfile
-from pathlib import Path
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from memstream.cognition.embedding.loading import load_embedder
 from memstream.ops.local import programs
-from memstream.ops.local.processes import Supervisor
 from memstream.ops.local.servers import Broker, Servers
 from memstream.schemas.settings import Settings
 from support.containers import docker_runs, running_containers
 from support.model_server import model_server
 from support.rig import Rig
+from support.scratch import throwaway_supervisor
 from support.seaweed import start_seaweed
+
+pytest_plugins = ["support.scheduling"]
+
+sys.dont_write_bytecode = False  # or every run compiles all the tests again
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -45,7 +48,7 @@ def _own_servers_only(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def supervisor():
-    with Supervisor(Path(tempfile.mkdtemp(prefix="memstream-tests-")), throwaway=True) as running:
+    with throwaway_supervisor("tests") as running:
         yield running
 
 
@@ -75,20 +78,33 @@ def servers(request, supervisor, containers):
 
 @pytest.fixture(autouse=True)
 def _skip_without_real_kafka(request):
-    if request.node.get_closest_marker("real_kafka") and request.getfixturevalue("servers").broker is Broker.MEMORY:
+    if not request.node.get_closest_marker("real_kafka"):
+        return
+    if "supervisor" not in request.fixturenames:  # it brings its own servers, so the shared ones need not start
+        request.getfixturevalue("kafka_program")
+    elif request.getfixturevalue("servers").broker is Broker.MEMORY:
         pytest.skip("needs Apache Kafka")
 
 
 @pytest.fixture(scope="session")
-def kafka_program(request):
-    """For fixtures that start a broker of their own."""
+def local_broker(request):
+    """The broker that a test can start for itself. Kafka has been downloaded if that is the one."""
     choice = request.config.getoption("--broker")
+    if choice is Broker.MEMORY:
+        return choice
     try:
-        return pytest.skip("needs Apache Kafka") if choice is Broker.MEMORY else programs.kafka_classpath()
+        programs.kafka_classpath()
     except programs.DownloadError:
         if choice is Broker.KAFKA:
             raise
-        pytest.skip("needs Apache Kafka")
+        return Broker.MEMORY
+    return Broker.KAFKA
+
+
+@pytest.fixture(scope="session")
+def kafka_program(local_broker):
+    """For fixtures that start a broker of their own."""
+    return programs.kafka_classpath() if local_broker is Broker.KAFKA else pytest.skip("needs Apache Kafka")
 
 
 @pytest.fixture(scope="session")
@@ -125,6 +141,16 @@ def live(supervisor, servers, s3):
     rig.api.wait_ready()
     yield rig
     rig.close()
+
+
+@pytest.fixture(autouse=True)
+def _close_live_after_its_last_test(request):
+    """An idle worker and its polling of the broker take a fifth of a core from the tests that come later."""
+    is_last = "live" in request.fixturenames and request.node is next(
+        item for item in reversed(request.session.items) if "live" in item.fixturenames
+    )
+    if is_last:
+        request.addfinalizer(request.getfixturevalue("live").close)
 
 
 @pytest.fixture(scope="session")

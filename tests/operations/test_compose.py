@@ -13,6 +13,8 @@ from memstream.recall.http.app import check_exposure
 from memstream.schemas.settings import Settings
 from support import containers, tools
 
+pytestmark = pytest.mark.slow
+
 FOLDER = containers.COMPOSE_FILES[0].parent
 OURS = ["init", "worker", "api"]
 

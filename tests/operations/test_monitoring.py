@@ -16,6 +16,7 @@ PANELS = json.loads((FOLDER / "dashboard.json").read_text())["panels"]
 QUERIES = [target["expr"] for panel in PANELS for target in panel["targets"]]
 
 
+@pytest.mark.slow
 def test_the_alerts_fire_as_their_tests_say():
     assert "SUCCESS" in tools.promtool("test", "rules", "alerts_test.yml", cwd=FOLDER)
 
@@ -27,6 +28,7 @@ def test_an_alert_has_a_test_and_a_runbook_entry(rule):
     assert f"alertname: {rule['alert']}\n" in (FOLDER / "alerts_test.yml").read_text()
 
 
+@pytest.mark.slow
 def test_the_dashboards_queries_are_promql(tmp_path):
     rules = [{"record": f"q{n}", "expr": query.replace("$__rate_interval", "1m")} for n, query in enumerate(QUERIES)]
     (tmp_path / "rules.yml").write_text(yaml.safe_dump({"groups": [{"name": "dashboard", "rules": rules}]}))

@@ -21,8 +21,10 @@ from support.waiting import SECONDS, wait_for
 
 
 @pytest.fixture
-def launch(tmp_path):
+def launch(tmp_path, embedder):
     """Starts a command whose descendants can all be found again, by a mark in their environment."""
+    for program in (programs.MONGOD, programs.REDIS):  # like the embedder, downloaded before a test's time limit starts
+        programs.find(program)
     started = []
 
     def start(*arguments):
@@ -47,8 +49,8 @@ def running(tmp_path):
     return found
 
 
-def test_the_demo_shows_chains_facts_a_search_and_an_archive_and_leaves_nothing(launch, tmp_path, servers):
-    status = launch("demo", "--broker", servers.broker).wait(4 * SECONDS)
+def test_the_demo_shows_chains_facts_a_search_and_an_archive_and_leaves_nothing(launch, tmp_path, local_broker):
+    status = launch("demo", "--broker", local_broker).wait(4 * SECONDS)
     shown = (tmp_path / "output").read_text()
     assert status == 0, shown
     chains, facts, search, archive = (shown.index(title) for title in ("Chains:", "Facts:", "Search,", "Archive:"))

@@ -8,7 +8,6 @@ from typing import Any, Generic, Literal, TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
 
 from ..schemas.api import CommandState, ContextResponse, EventsAdded, Kind, MemoryWritten, Problem, SearchResponse
 from .errors import MemstreamError
@@ -25,10 +24,6 @@ class Call(Generic[T]):
     fields: dict[str, Any]
     answer: type[T]
 
-    @property
-    def body(self) -> bytes:
-        return to_json({name: value for name, value in self.fields.items() if value is not None})
-
     def read(self, response: httpx.Response) -> T:
         status = response.status_code
         if status == 202 and (command_id := self.fields.get("command_id")):
@@ -39,10 +34,8 @@ class Call(Generic[T]):
                 return self.answer.model_validate_json(response.content)
             problem = Problem.model_validate_json(response.content)
         except ValidationError:
-            raise MemstreamError(
-                "unreachable", f"something other than memstream answered, with {status}", status
-            ) from None
-        raise MemstreamError(problem.code, problem.message, status, problem.field)
+            problem = Problem(code="unreachable", message=f"something other than memstream answered, with {status}")
+        raise MemstreamError(problem.code, problem.message, status, problem.field, response.text)
 
 
 @dataclass(frozen=True)
@@ -50,9 +43,11 @@ class Calls:
     tenant_id: str | None
     user_id: str | None
 
-    def _call(self, path: str, answer: type[T], user_id: str | None, **fields: Any) -> Call[T]:
-        scope = {"tenant_id": self.tenant_id, "user_id": self.user_id if user_id is None else user_id}
-        return Call(f"/api/v1/{path}", scope | fields, answer)
+    def _call(self, path: str, answer: type[T], arguments: dict[str, Any]) -> Call[T]:
+        """Each method passes its `locals()`, since its parameters are the fields of the request."""
+        user_id = self.user_id if arguments["user_id"] is None else arguments["user_id"]
+        given = arguments | {"self": None, "tenant_id": self.tenant_id, "user_id": user_id}
+        return Call(f"/api/v1/{path}", {name: value for name, value in given.items() if value is not None}, answer)
 
     def add(
         self,
@@ -66,18 +61,9 @@ class Calls:
         metadata: Mapping[str, Any] | None = None,
     ) -> Call[EventsAdded]:
         """Store a conversation's new messages. With an `event_id`, calling again stores nothing twice."""
-        given = [{"content": messages}] if isinstance(messages, str) else messages
-        return self._call(
-            "events",
-            EventsAdded,
-            user_id,
-            messages=[given] if isinstance(given, Mapping | BaseModel) else list(given),
-            session_id=session_id,
-            agent_id=agent_id,
-            event_id=event_id,
-            timestamp=timestamp,
-            metadata=metadata,
-        )
+        messages = [{"content": messages}] if isinstance(messages, str) else messages
+        messages = [messages] if isinstance(messages, Mapping | BaseModel) else list(messages)
+        return self._call("events", EventsAdded, locals())
 
     def remember(
         self,
@@ -93,17 +79,8 @@ class Calls:
         command_id: str | None = None,
     ) -> Call[MemoryWritten]:
         """Store one fact. One that the user has already is reinforced, and one that it replaces is superseded."""
-        fields = {
-            "type": type,
-            "ttl": ttl,
-            "tags": tags,
-            "metadata": metadata,
-            "pinned": pinned,
-            "timestamp": timestamp,
-        }
-        return self._call(
-            "memories", MemoryWritten, user_id, content=content, command_id=command_id or uuid.uuid4().hex, **fields
-        )
+        command_id = command_id or uuid.uuid4().hex
+        return self._call("memories", MemoryWritten, locals())
 
     def search(
         self,
@@ -121,9 +98,7 @@ class Calls:
         touch: bool = True,
     ) -> Call[SearchResponse]:
         """Messages, chains, memories and edges that answer a query, best first."""
-        filters = {"kinds": kinds, "agent_id": agent_id, "session_id": session_id, "metadata": metadata}
-        times = {"since": since, "until": until, "as_of": as_of}
-        return self._call("search", SearchResponse, user_id, query=query, limit=limit, touch=touch, **filters, **times)
+        return self._call("search", SearchResponse, locals())
 
     def context(
         self,
@@ -137,8 +112,7 @@ class Calls:
         touch: bool = True,
     ) -> Call[ContextResponse]:
         """What to put in a prompt, as `.text`, within a token budget."""
-        fields = {"agent_id": agent_id, "session_id": session_id, "after_event_id": after_event_id, "touch": touch}
-        return self._call("context", ContextResponse, user_id, query=query, max_tokens=max_tokens, **fields)
+        return self._call("context", ContextResponse, locals())
 
     def erase(
         self,
@@ -149,5 +123,5 @@ class Calls:
         command_id: str | None = None,
     ) -> Call[CommandState]:
         """Remove a session or an event from every store, for good. With neither, remove the whole user."""
-        fields = {"session_id": session_id, "event_id": event_id, "command_id": command_id or uuid.uuid4().hex}
-        return self._call("erase", CommandState, user_id, **fields)
+        command_id = command_id or uuid.uuid4().hex
+        return self._call("erase", CommandState, locals())

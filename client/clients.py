@@ -6,22 +6,27 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import httpx
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from ..schemas.env_file import find_settings
 from ..schemas.errors import SetupError, one_line
+from ..schemas.settings import Settings
 from .calls import Call, Calls
 from .errors import MemstreamError
 from .tailing import ResultMessage, ResultTopic, Tail
 
 P = ParamSpec("P")
 T = TypeVar("T", bound=BaseModel)
+Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
 
-class _Base:
+class _Base(Generic[Http]):
+    _http_type: type[Http]
+
     def __init__(
         self,
         url: str | None = None,
@@ -31,24 +36,22 @@ class _Base:
         user_id: str | None = None,
         env_file: str | Path | None = None,
         timeout: float = 60,
+        _settings: Settings | None = None,  # for memstream's own commands, which have found theirs already
     ) -> None:
         """What is left out comes from `env_file`, the environment, or a running `memstream up`.
 
         `api_key` may also be a JWT. `user_id` is for the calls that name none.
         """
         try:
-            found = find_settings(Path(env_file) if env_file else None)
+            found = _settings or find_settings(Path(env_file) if env_file else None)
         except SetupError as error:
             raise MemstreamError("not_configured", str(error)) from None
         self._settings = found.model_copy(update={"url": url or found.url, "api_key": api_key or found.api_key})
         self._calls = Calls(tenant_id, user_id)
-        self._open(self._settings.api_options() | {"timeout": timeout})
-
-    def _open(self, options: dict[str, Any]) -> None:
-        raise NotImplementedError
+        self._http = self._http_type(**self._settings.api_options(), timeout=timeout)
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _connection_errors(self) -> Iterator[None]:
         if not (url := self._settings.url):
             raise MemstreamError("not_configured", "pass `url`, set MEMSTREAM_URL, or start `memstream up`")
         try:
@@ -64,8 +67,8 @@ def _blocking(build: Callable[Concatenate[Calls, P], Call[T]]) -> Callable[Conca
     @wraps(build)
     def method(self: "Client", *args: P.args, **kwargs: P.kwargs) -> T:
         call = build(self._calls, *args, **kwargs)
-        with self._reaching():
-            return call.read(self._http.post(call.path, content=call.body))
+        with self._connection_errors():
+            return call.read(self._http.post(call.path, content=to_json(call.fields)))
 
     return method
 
@@ -76,21 +79,19 @@ def _awaited(
     @wraps(build)
     async def method(self: "AsyncClient", *args: P.args, **kwargs: P.kwargs) -> T:
         call = build(self._calls, *args, **kwargs)
-        with self._reaching():
-            return call.read(await self._http.post(call.path, content=call.body))
+        with self._connection_errors():
+            return call.read(await self._http.post(call.path, content=to_json(call.fields)))
 
     return method
 
 
-class Client(_Base):
+class Client(_Base[httpx.Client]):
+    _http_type = httpx.Client
     add = _blocking(Calls.add)
     remember = _blocking(Calls.remember)
     search = _blocking(Calls.search)
     context = _blocking(Calls.context)
     erase = _blocking(Calls.erase)
-
-    def _open(self, options: dict[str, Any]) -> None:
-        self._http = httpx.Client(**options)
 
     def tail(self, topic: ResultTopic, *, group: str | None = None, follow: bool = True) -> Iterator[ResultMessage]:
         """From Kafka: from the start, or from where `group` left off. Without `follow`, it stops at the end."""
@@ -109,15 +110,13 @@ class Client(_Base):
         self.close()
 
 
-class AsyncClient(_Base):
+class AsyncClient(_Base[httpx.AsyncClient]):
+    _http_type = httpx.AsyncClient
     add = _awaited(Calls.add)
     remember = _awaited(Calls.remember)
     search = _awaited(Calls.search)
     context = _awaited(Calls.context)
     erase = _awaited(Calls.erase)
-
-    def _open(self, options: dict[str, Any]) -> None:
-        self._http = httpx.AsyncClient(**options)
 
     async def tail(
         self, topic: ResultTopic, *, group: str | None = None, follow: bool = True

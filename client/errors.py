@@ -2,11 +2,13 @@
 
 
 class MemstreamError(Exception):
-    """`code` is the API's, or else `not_configured`, `unreachable` or `pending`. `status` is HTTP's, if any."""
+    """`code` is the API's, or `not_configured`, `unreachable` or `pending`. `status` and `body` are the HTTP answer."""
 
-    def __init__(self, code: str, message: str, status: int | None = None, field: str | None = None) -> None:
+    def __init__(
+        self, code: str, message: str, status: int | None = None, field: str | None = None, body: str = ""
+    ) -> None:
         super().__init__(code, message, status, field)
-        self.code, self.message, self.status, self.field = code, message, status, field
+        self.code, self.message, self.status, self.field, self.body = code, message, status, field, body
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"

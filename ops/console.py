@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterable
 from typing import Self
 
 from rich.console import Console
@@ -21,7 +22,7 @@ def plain(value: object) -> Text:
     return Text(_CONTROL.sub("\ufffd", str(value)))
 
 
-def print_table(title: str, columns: list[str], rows: list[list[object]]) -> None:
+def print_table(title: str, columns: list[str], rows: Iterable[Iterable[object]]) -> None:
     table = Table(title=plain(title), title_justify="left", title_style="bold")
     for column in columns:
         table.add_column(column, overflow="fold")

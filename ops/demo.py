@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import timedelta
 from importlib.resources import files
 
-from ..schemas.api import SearchRequest
 from ..schemas.base import utc_now
 from ..schemas.ids import User
 from ..schemas.settings import Settings
@@ -13,11 +12,11 @@ from ..schemas.topics import Job
 from ..sinks.blobs import archive_key
 from ..sinks.stores import Stores
 from ..streams.blobs.bundles import BUNDLE_NAME
-from .api_client import HIT_COLUMNS, ApiClient, hit_rows
 from .console import console, output, plain, print_table
 from .drain import drain, run_job
 from .importing.importer import ImportedEvent, Importer
 from .importing.sources import Source
+from .searching import HIT_COLUMNS, hit_row, open_client
 from .send import publish
 
 _QUESTIONS = {"ana": "why did the invoice job fail?", "ben": "do I have any food allergies?"}
@@ -31,37 +30,30 @@ def bundled_conversation() -> Source:
     return Source("demo", "".join((folder / name).read_text("utf-8") for name in ("demo.jsonl", "demo_later.jsonl")))
 
 
-def show_demo(settings: Settings, events: Sequence[ImportedEvent], importer: Importer, *, is_bundled: bool) -> None:
-    async def run() -> None:
-        async with Stores(settings) as stores:
-            everyone = list(dict.fromkeys(imported.event.user for imported in events))
-            console.print(f"Published {await publish(events, importer, stores):,} events. Users: {len(everyone):,}")
-            users = everyone[:_SHOWN_USERS]
-            await drain(stores, _PATIENCE_SECONDS, close=True)
-            await run_job(stores, Job.ANALYTICS, utc_now(), _PATIENCE_SECONDS)
-            await _show_chains(stores, users)
-            await _show_facts(stores, users)
-            await _show_search(stores, users, _QUESTIONS if is_bundled else {})
-
-    asyncio.run(run())
-
-
-def show_archiving(settings: Settings, events: Sequence[ImportedEvent]) -> None:
-    async def run() -> None:
-        async with Stores(settings) as stores:
-            await _show_archiving(stores, list(dict.fromkeys(each.event.user for each in events))[:_SHOWN_USERS])
-
-    asyncio.run(run())
+async def show_demo(
+    settings: Settings, events: Sequence[ImportedEvent], importer: Importer, *, is_bundled: bool, archive: bool
+) -> None:
+    async with Stores(settings) as stores:
+        everyone = list(dict.fromkeys(imported.event.user for imported in events))
+        console.print(f"Published {await publish(events, importer, stores):,} events. Users: {len(everyone):,}")
+        users = everyone[:_SHOWN_USERS]
+        await drain(stores, _PATIENCE_SECONDS, close=True)
+        await run_job(stores, Job.ANALYTICS, utc_now(), _PATIENCE_SECONDS)
+        await _show_chains(stores, users)
+        await _show_facts(stores, users)
+        await _show_search(stores, users, _QUESTIONS if is_bundled else {})
+        if archive:
+            await _show_archiving(stores, users)
 
 
-def _table(title: str, columns: list[str], rows: list[list[object]]) -> None:
+def _table(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
     output.print()
     more = f" (the first {_SHOWN_ROWS} of {len(rows):,})" if len(rows) > _SHOWN_ROWS else ""
     print_table(title + more, columns, rows[:_SHOWN_ROWS])
 
 
 async def _show_chains(stores: Stores, users: list[User]) -> None:
-    rows: list[list[object]] = [
+    rows = [
         [user.user_id, chain.topic, chain.event_count, f"{chain.heat_score:.2f}", chain.summary]
         for user in users
         for chain in sorted(await stores.mongo.chains.of_user(user), key=lambda chain: chain.started_at)
@@ -72,7 +64,7 @@ async def _show_chains(stores: Stores, users: list[User]) -> None:
 
 
 async def _show_facts(stores: Stores, users: list[User]) -> None:
-    rows: list[list[object]] = [
+    rows = [
         [user.user_id, m.in_short(), m.triples[0].relation if m.triples else "", m.status, ", ".join(m.sources[:3])]
         for user in users
         for m in sorted(await stores.mongo.memories.of_user(user), key=lambda memory: memory.valid_from)
@@ -85,16 +77,15 @@ async def _show_search(stores: Stores, users: list[User], questions: dict[str, s
     if not questions:
         chains = await stores.mongo.chains.of_user(users[0])
         asked = {users[0]: chains[0].topic if chains else "what was said?"}
-    api = ApiClient(stores.settings)
     for user, query in asked.items():
-        request = SearchRequest(tenant_id=user.tenant_id, user_id=user.user_id, query=query, limit=3)
-        response = await asyncio.to_thread(api.search, request)
-        _table(f"Search, for {user.user_id}: {query}", HIT_COLUMNS, hit_rows(response.results))
+        with open_client(stores.settings, user.tenant_id) as client:
+            response = await asyncio.to_thread(client.search, query, user_id=user.user_id, limit=3)
+        _table(f"Search, for {user.user_id}: {query}", HIT_COLUMNS, [hit_row(hit) for hit in response.results])
 
 
 async def _show_archiving(stores: Stores, users: list[User]) -> None:
     await run_job(stores, Job.ARCHIVE, utc_now() + _LATER, _PATIENCE_SECONDS)
-    rows: list[list[object]] = []
+    rows = []
     for user in users:
         for chain in await stores.mongo.chains.of_user(user):
             if bundle := await stores.blobs.get(archive_key(user, chain.id, BUNDLE_NAME)):

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...schemas.env_file import read_env_file
 from ..console import print_table
-from .options import AsJson, EnvFile, env_file_of
+from .environment import Environment
+from .options import AsJson
 
 if TYPE_CHECKING:
     from ..bench.figures import Figures
 
 
 def bench(
-    context: typer.Context,
+    env: Environment,
     path: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Events, in place of invented ones.")] = None,
     events: Annotated[int, typer.Option(min=100, max=1_000_000, help="How many to invent.")] = 10_000,
     users: Annotated[int, typer.Option(min=1, max=1_000_000, help="Among how many users.")] = 20,
@@ -24,7 +24,6 @@ def bench(
     ] = False,
     mem0: Annotated[bool, typer.Option("--mem0", help="Also mem0, which this installs, on the same input.")] = False,
     as_json: AsJson = False,
-    env_file: EnvFile = None,
 ) -> None:
     """Measure ingest, search and memory on throwaway stacks with real Kafka. The machine should be idle."""
     from ..bench.mem0_peer import measure_mem0
@@ -32,7 +31,7 @@ def bench(
     from ..bench.workload import Workload
 
     workload = Workload.read(path) if path else Workload.invented(events, users)
-    overrides = read_env_file(env_file_of(context, env_file)) | {"LLM_MODEL_NAME": ""}
+    overrides = env.overrides() | {"LLM_MODEL_NAME": ""}
     figures = asyncio.run(measure(workload, overrides))
     if variants:
         asyncio.run(measure_variants(figures, workload, overrides))
@@ -46,7 +45,7 @@ def bench(
 
 def _show(figures: "Figures") -> None:
     ingest = figures.ingest
-    rows: list[list[object]] = [
+    rows = [
         ["bare embedder", f"{figures.embedder_per_second:,.0f} texts a second"],
         ["ingest", ingest],
         ["ingest, of the bare embedder", f"{ingest.per_second / figures.embedder_per_second:.0%}"],

@@ -7,53 +7,49 @@ from typing import Annotated
 import typer
 from pydantic import BaseModel
 
-from ...schemas.env_file import read_env_file
 from ..console import print_table
 from ..local.servers import Broker
+from .environment import App, Environment
 from .local import BrokerOption
-from .options import AsJson, EnvFile, env_file_of, settings_of
+from .options import AsJson
 
-app = typer.Typer(no_args_is_help=True, help="Measure quality on a labelled file.")
+app = App(no_args_is_help=True, help="Measure quality on a labelled file.")
 
 DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines, in the format that the docs give.")]
 
 
 @app.command()
 def recall(
-    context: typer.Context,
+    env: Environment,
     path: DataFile,
     ablate: Annotated[bool, typer.Option("--ablate", help="Also measure with each signal switched off.")] = False,
     broker: BrokerOption = Broker.KAFKA,
     as_json: AsJson = False,
-    env_file: EnvFile = None,
 ) -> None:
     """Evidence recall at 5, 10 and 20, through a throwaway stack and its search route."""
     from ..evaluation.recall import Recall, evaluate, read_conversations
     from ..local.stack import throwaway_stack
 
     conversations = read_conversations(path)
-    with throwaway_stack(read_env_file(env_file_of(context, env_file)), broker) as stack:
+    with throwaway_stack(env.overrides(), broker) as stack:
         figures = asyncio.run(evaluate(conversations, stack.settings, ablate=ablate))
     if as_json:
         print(figures.model_dump_json())
         return
     runs = {"events": figures, "all kinds": figures.all_kinds}
     runs |= {f"events, without {signal}": run for signal, run in figures.without.items()}
-    rows: list[list[object]] = [
-        [name, *(f"{getattr(run, at):.3f}" for at in Recall.model_fields)] for name, run in runs.items()
-    ]
+    rows = [[name, *(f"{getattr(run, at):.3f}" for at in Recall.model_fields)] for name, run in runs.items()]
     title = f"{figures.questions:,} questions on {figures.turns:,} turns"
     print_table(title, ["search", "recall@5", "recall@10", "recall@20"], rows)
 
 
 @app.command()
 def updates(
-    context: typer.Context,
+    env: Environment,
     path: DataFile,
     chat: Annotated[bool, typer.Option("--chat", help="Say the statements in chat, and not by `remember`.")] = False,
     broker: BrokerOption = Broker.KAFKA,
     as_json: AsJson = False,
-    env_file: EnvFile = None,
 ) -> None:
     """Whether a later statement is merged, supersedes or stands apart, through a throwaway stack with no LLM."""
     from ..evaluation.datasets import read_dataset
@@ -61,14 +57,14 @@ def updates(
     from ..local.stack import throwaway_stack
 
     pairs = read_dataset(path, Pair)
-    with throwaway_stack(read_env_file(env_file_of(context, env_file)) | {"LLM_MODEL_NAME": ""}, broker) as stack:
+    with throwaway_stack(env.overrides() | {"LLM_MODEL_NAME": ""}, broker) as stack:
         figures = asyncio.run(evaluate(pairs, stack.settings, "chat" if chat else "remember"))
     if as_json:
         print(figures.model_dump_json())
         return
-    mistakes: list[list[object]] = [[m.earlier, m.later, m.label, m.outcome] for m in figures.mistakes]
+    mistakes = [[m.earlier, m.later, m.label, m.outcome] for m in figures.mistakes]
     print_table("Mistakes", ["earlier", "later", "label", "outcome"], mistakes)
-    rows: list[list[object]] = [
+    rows = [
         ["right", f"{figures.accuracy:.3f}"],
         *([f"right, of {label}", f"{right:.3f}"] for label, right in figures.right_by_label.items()),
         ["compatible, but merged or retired", f"{figures.compatible_lost:.3f}"],
@@ -78,27 +74,27 @@ def updates(
 
 
 @app.command()
-def segmentation(context: typer.Context, path: DataFile, as_json: AsJson = False, env_file: EnvFile = None) -> None:
+def segmentation(env: Environment, path: DataFile, as_json: AsJson = False) -> None:
     """Pk, WindowDiff and F1 of chain-break."""
     from ..evaluation.segmentation import evaluate
 
-    _show(evaluate(path, settings_of(context, env_file)), path, as_json)
+    _show(evaluate(path, env.settings), path, as_json)
 
 
 @app.command()
-def summaries(context: typer.Context, path: DataFile, as_json: AsJson = False, env_file: EnvFile = None) -> None:
+def summaries(env: Environment, path: DataFile, as_json: AsJson = False) -> None:
     """ROUGE of the summaries and topics that are made with no LLM."""
     from ..evaluation.summaries import evaluate
 
-    _show(evaluate(path, settings_of(context, env_file)), path, as_json)
+    _show(evaluate(path, env.settings), path, as_json)
 
 
 @app.command()
-def triples(context: typer.Context, path: DataFile, as_json: AsJson = False, env_file: EnvFile = None) -> None:
+def triples(env: Environment, path: DataFile, as_json: AsJson = False) -> None:
     """Precision and recall of the facts that are extracted with no LLM."""
     from ..evaluation.triples import evaluate
 
-    _show(evaluate(path, settings_of(context, env_file)), path, as_json)
+    _show(evaluate(path, env.settings), path, as_json)
 
 
 def _show(figures: BaseModel, path: Path, as_json: bool) -> None:

@@ -1,9 +1,8 @@
 """Commands that only read."""
 
 import json
-import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import orjson
 import typer
@@ -15,37 +14,34 @@ from ...schemas.ids import DEFAULT, User
 from ...schemas.results import TOPIC_MODELS
 from ...schemas.topics import Topic
 from ..console import console, output, plain, print_table
-from .options import AsJson, EnvFile, Tenant, UserId, settings_of, with_stores
-
-if TYPE_CHECKING:
-    from ...sinks.stores import Stores
+from .environment import Environment
+from .options import AsJson, Tenant, TenantUnlessKeyed, UserId
 
 TopicName = Annotated[str, typer.Argument(metavar="TOPIC", help="With or without its prefix, such as chains.")]
 
 
 def tail(
-    context: typer.Context,
+    env: Environment,
     topic: TopicName,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing what arrives.")] = False,
     new: Annotated[bool, typer.Option("--new", help="Skip what is there already. Implies --follow.")] = False,
     as_json: AsJson = False,
-    env_file: EnvFile = None,
 ) -> None:
     """Print a topic's messages, one a line."""
     from ...sinks.kafka.reader import read_records
 
-    settings = settings_of(context, env_file)
+    settings = env.settings
     topics = [_topic(topic.removeprefix(settings.topic_prefix), list(Topic))]
 
-    async def run(stores: "Stores") -> None:
-        ends = await stores.cluster.end_offsets(topics)
-        starts = ends if new else await stores.cluster.start_offsets(topics)
+    async def print_messages() -> None:
+        ends = await env.stores.cluster.end_offsets(topics)
+        starts = ends if new else await env.stores.cluster.start_offsets(topics)
         async for record in read_records(settings, starts, None if follow or new else ends):
             message = _as_json(record.value)
             print(json.dumps(message) if as_json else plain(_headline(message)).plain, flush=True)
 
     with suppress(KeyboardInterrupt):
-        with_stores(settings, run)
+        env.run(print_messages())
 
 
 def _topic(name: str, known: list[Topic]) -> Topic:
@@ -73,20 +69,19 @@ def _headline(message: Any) -> str:
 
 
 def search(
-    context: typer.Context,
+    env: Environment,
     query: str,
     user: UserId,
-    tenant: Annotated[str | None, typer.Option(help="The tenant id, unless the API key decides it.")] = None,
+    tenant: TenantUnlessKeyed = None,
     agent: Annotated[str | None, typer.Option(help="Only this agent's events.")] = None,
     session: Annotated[str | None, typer.Option(help="Only this session's events.")] = None,
     kind: Annotated[list[str] | None, typer.Option(help="event, chain, memory or edge. May be repeated.")] = None,
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Only what had been said by then.")] = None,
     limit: Annotated[int, typer.Option(help="How many results at most.")] = 10,
     as_json: AsJson = False,
-    env_file: EnvFile = None,
 ) -> None:
     """Search one user's memory, through the API."""
-    from ..api_client import HIT_COLUMNS, ApiClient, hit_rows
+    from ..searching import HIT_COLUMNS, hit_row, open_client
 
     try:
         scope = {"tenant_id": tenant, "user_id": user, "agent_id": agent, "session_id": session}
@@ -95,47 +90,46 @@ def search(
         )
     except ValidationError as error:
         raise SetupError("; ".join(f"{e['loc'][0]}: {e['msg']}" for e in error.errors())) from None
-    response = ApiClient(settings_of(context, env_file)).search(request)
+    with open_client(env.settings, request.tenant_id) as client:
+        response = client.search(**request.model_dump(exclude={"tenant_id"}))
     if as_json:
         print(response.model_dump_json())
     elif response.results:
-        print_table(query, HIT_COLUMNS, hit_rows(response.results))
+        print_table(query, HIT_COLUMNS, map(hit_row, response.results))
     else:
         output.print(plain(f"Nothing found for user {user}. Check --user and --tenant."))
     if response.degraded:
         console.print("A store is unavailable, so these results may be incomplete: see `memstream status`.")
 
 
-def status(context: typer.Context, as_json: AsJson = False, env_file: EnvFile = None) -> None:
+async def status(env: Environment, as_json: AsJson = False) -> None:
     """Show the stores' health, each stage's lag and what is stored. Exits with 1 if a store is down."""
     from ..status import read_status
 
-    found = with_stores(settings_of(context, env_file), read_status)
+    found = await read_status(env.stores)
     if as_json:
         print(found.model_dump_json())
     else:
-        print_table("Stores", ["store", "state"], [list(row) for row in found.stores.items()])
+        print_table("Stores", ["store", "state"], found.stores.items())
         if found.lag is not None:
-            print_table("Stages", ["stage", "records waiting"], [list(row) for row in found.lag.items()])
+            print_table("Stages", ["stage", "records waiting"], found.lag.items())
         counts = (found.counts or {}) | ({} if found.dead_letters is None else {"dead_letters": found.dead_letters})
         print_table("Stored", ["what", "count"], [[name.replace("_", " "), f"{n:,}"] for name, n in counts.items()])
     raise typer.Exit(0 if found.healthy else 1)
 
 
-def explain(
-    context: typer.Context,
+async def explain(
+    env: Environment,
     user: UserId,
     event: Annotated[str, typer.Option(help="The event_id.")],
     tenant: Tenant = DEFAULT,
     as_json: AsJson = False,
-    env_file: EnvFile = None,
 ) -> None:
     """Show what became of one event, and why."""
     from ..explain import explain as trace
     from ..explain import in_words
 
-    settings = settings_of(context, env_file)
-    found = with_stores(settings, lambda stores: trace(stores, User(tenant, user), event))
+    found = await trace(env.stores, User(tenant, user), event)
     if not (found.event or found.dead_letters):
         raise SetupError(
             f"user {user!r} of tenant {tenant!r} has no event {event!r}: "
@@ -144,14 +138,11 @@ def explain(
     if as_json:
         print(found.model_dump_json())
     else:
-        print_table(f"Event {event}", ["step", "outcome"], in_words(found, settings.promoter_threshold))
+        print_table(f"Event {event}", ["step", "outcome"], in_words(found, env.settings.promoter_threshold))
 
 
 def schema(topic: TopicName) -> None:
     """Print the JSON Schema of a result topic."""
     model = TOPIC_MODELS[_topic(topic.rpartition(".")[2], list(TOPIC_MODELS))]
-    document = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | TypeAdapter(model).json_schema(
-        mode="serialization"
-    )
-    json.dump(document, sys.stdout, indent=2)
-    print()
+    document = TypeAdapter(model).json_schema(mode="serialization")
+    print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema"} | document, indent=2))

@@ -10,19 +10,19 @@ from ...schemas.errors import SetupError
 from ...schemas.keys import Right, new_key
 from ...schemas.limits import MAX_ID_CHARS
 from ..console import console, output, print_table
-from .options import AsJson, EnvFile, settings_of, with_stores
+from .environment import App, Environment
+from .options import AsJson
 
-app = typer.Typer(no_args_is_help=True, help="Create, list and revoke API keys.")
+app = App(no_args_is_help=True, help="Create, list and revoke API keys.")
 
 
 @app.command()
-def create(
-    context: typer.Context,
+async def create(
+    env: Environment,
     tenant: Annotated[str, typer.Option(help="The only tenant that the key reaches.")],
     rights: Annotated[str, typer.Option(help="Comma-separated, of: read, write, admin.")] = "read,write",
     name: Annotated[str, typer.Option(help="A label, to tell keys apart.")] = "",
     as_json: AsJson = False,
-    env_file: EnvFile = None,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""
     wanted = [right.strip().lower() for right in rights.split(",")]
@@ -31,26 +31,24 @@ def create(
     if not tenant.strip() or len(tenant) > MAX_ID_CHARS:
         raise SetupError(f"--tenant must have 1 to {MAX_ID_CHARS} characters")
     key, stored = new_key(tenant, name, [Right(right) for right in wanted])
-    settings = settings_of(context, env_file)
-    with_stores(settings, lambda stores: stores.mongo.keys.add(stored))
+    await env.stores.mongo.keys.add(stored)
     print(json.dumps(stored.model_dump(mode="json", exclude={"hash"}) | {"key": key}) if as_json else key)
-    if not settings.authenticates:
+    if not env.settings.authenticates:
         console.print("The API demands a key only when it runs with MEMSTREAM_REQUIRE_AUTH=true.")
 
 
 @app.command("list")
-def list_keys(
-    context: typer.Context,
+async def list_keys(
+    env: Environment,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None,
     as_json: AsJson = False,
-    env_file: EnvFile = None,
 ) -> None:
     """Show the keys' ids, tenants and rights."""
-    keys = with_stores(settings_of(context, env_file), lambda stores: stores.mongo.keys.all(tenant))
+    keys = await env.stores.mongo.keys.all(tenant)
     if as_json:
         print(json.dumps([key.model_dump(mode="json", exclude={"hash"}) for key in keys]))
         return
-    rows: list[list[object]] = [
+    rows = [
         [
             key.id,
             key.tenant_id,
@@ -65,12 +63,10 @@ def list_keys(
 
 
 @app.command()
-def revoke(
-    context: typer.Context,
-    key_id: Annotated[str, typer.Argument(metavar="ID", help="As `keys list` shows it.")],
-    env_file: EnvFile = None,
+async def revoke(
+    env: Environment, key_id: Annotated[str, typer.Argument(metavar="ID", help="As `keys list` shows it.")]
 ) -> None:
     """Stop a key from working, at once."""
-    if not with_stores(settings_of(context, env_file), lambda stores: stores.mongo.keys.revoke(key_id, utc_now())):
+    if not await env.stores.mongo.keys.revoke(key_id, utc_now()):
         raise SetupError("there is no key with that id: see `memstream keys list`")
     output.print("The key is revoked.")

@@ -1,5 +1,6 @@
 """Commands that bring their own servers."""
 
+import asyncio
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -7,27 +8,26 @@ from typing import Annotated
 import typer
 from filelock import FileLock, Timeout
 
-from ...schemas.env_file import default_data_dir, read_env_file
+from ...schemas.env_file import default_data_dir
 from ...schemas.errors import SetupError
 from ..console import console, output
 from ..local.processes import Supervisor
 from ..local.servers import Broker
-from .options import EnvFile, env_file_of
+from .environment import Environment
 
 _BROKER_HELP = "`memory` is librdkafka's in-process cluster, which keeps nothing. `auto` falls back to it."
 BrokerOption = Annotated[Broker, typer.Option(help=_BROKER_HELP)]
 
 
 def demo(
-    context: typer.Context,
+    env: Environment,
     path: Annotated[Path | None, typer.Argument(help="Your own events or transcripts, as for `send`.")] = None,
     keep: Annotated[bool, typer.Option("--keep", help="Leave the stack and its page up until Ctrl-C.")] = False,
     user: Annotated[str, typer.Option(help="The user of records that name none.")] = "me",
     broker: BrokerOption = Broker.AUTO,
-    env_file: EnvFile = None,
 ) -> None:
     """Stream a conversation through a throwaway stack, and show what is remembered."""
-    from ..demo import bundled_conversation, show_archiving, show_demo
+    from ..demo import bundled_conversation, show_demo
     from ..importing.importer import Importer
     from ..local.stack import throwaway_stack
 
@@ -35,9 +35,10 @@ def demo(
     events = list(importer.read_paths([path]) if path else importer.read(bundled_conversation()))
     if not events:
         raise typer.Exit(1) if importer.refused else SetupError(f"{path} holds no events")
-    with throwaway_stack(read_env_file(env_file_of(context, env_file)), broker) as stack:
-        show_demo(stack.settings, events, importer, is_bundled=not path)
-        if keep:  # with no archiving, which would leave every chain cold
+    with throwaway_stack(env.overrides(), broker) as stack:
+        # Archiving would leave every chain cold, so a stack that is kept goes without it.
+        asyncio.run(show_demo(stack.settings, events, importer, is_bundled=not path, archive=not keep))
+        if keep:
             output.print(f"\nThe page is at {stack.settings.url}/", soft_wrap=True)
             output.print(
                 f"Other commands, and the Python client, need the settings in {stack.env_file}", soft_wrap=True
@@ -45,22 +46,19 @@ def demo(
             output.print("Ctrl-C stops the stack and deletes its data.")
             with suppress(KeyboardInterrupt):
                 stack.supervise()
-        else:
-            show_archiving(stack.settings, events)
     raise typer.Exit(1 if importer.refused else 0)
 
 
 def up(
-    context: typer.Context,
+    env: Environment,
     data_dir: Annotated[Path | None, typer.Option(help="Where the data lives.", show_default="in your home")] = None,
     workers: Annotated[int, typer.Option(min=1, max=16, help="Worker processes.")] = 1,
     broker: BrokerOption = Broker.KAFKA,
-    env_file: EnvFile = None,
 ) -> None:
     """Run the servers, every stage and the API until stopped. The data survives restarts."""
     from ..local.stack import Stack, WorkerPlan
 
-    overrides = read_env_file(env_file_of(context, env_file))
+    overrides = env.overrides()
     folder = (data_dir or default_data_dir()).expanduser().resolve()
     lock = FileLock(folder / "lock", blocking=False)
     try:

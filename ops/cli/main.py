@@ -8,28 +8,17 @@ import typer
 
 from ...schemas.errors import BadInput, Outage, SetupError
 from ..console import console, plain
-from . import (
-    assistants,
-    benchmarking,
-    dead_letters,
-    evaluating,
-    inspection,
-    keys,
-    local,
-    pipeline,
-    privacy,
-    serving,
-    store_setup,
-)
+from . import benchmarking, dead_letters, evaluating, inspection, keys, local, pipeline, privacy, serving, store_setup
+from .environment import App
 from .options import EnvFile
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = App(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 for panel, commands in {
     "On one machine": [local.demo, local.up, benchmarking.bench],
     "In production": [store_setup.init, serving.worker, serving.api, store_setup.reindex],
     "Feed and steer": [pipeline.send, pipeline.drain, pipeline.job],
-    "A user's data": [privacy.erase, privacy.export, assistants.mcp],
+    "A user's data": [privacy.erase, privacy.export, serving.mcp],
     "Look": [inspection.tail, inspection.search, inspection.status, inspection.explain, inspection.schema],
 }.items():
     for command in commands:

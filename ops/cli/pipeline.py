@@ -8,12 +8,12 @@ import typer
 
 from ...schemas.base import utc_now
 from ...schemas.errors import SetupError
-from ...schemas.settings import Settings
 from ...schemas.times import parse_time
 from ...schemas.topics import Job
 from ..console import console, output, print_table
 from ..importing.sources import STDIN
-from .options import AsJson, EnvFile, Patience, settings_of, with_stores
+from .environment import Environment
+from .options import AsJson, Timeout
 
 
 class JobName(StrEnum):
@@ -26,7 +26,7 @@ class JobName(StrEnum):
 
 
 def send(
-    context: typer.Context,
+    env: Environment,
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -38,13 +38,12 @@ def send(
     as_topic: Annotated[str | None, typer.Option(metavar="TOPIC", help="Read them by this topic's mapping.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how they are read, and send nothing.")] = False,
     as_json: AsJson = False,
-    env_file: EnvFile = None,
 ) -> None:
     """Publish events. Sending a file twice adds nothing. A bad record is named, and the rest are sent."""
     from ..importing.importer import Importer
     from ..send import preview, publish
 
-    settings = settings_of(context, env_file)
+    settings = env.settings
     if as_json and not dry_run:
         raise SetupError("--json goes with --dry-run")
     if as_topic and as_topic not in settings.mappings:
@@ -55,35 +54,33 @@ def send(
     if dry_run:
         outcome = f"Would send {preview(events, as_json=as_json):,} events"
     else:
-        outcome = f"Sent {with_stores(settings, lambda stores: publish(events, importer, stores)):,} events"
+        outcome = f"Sent {env.run(publish(events, importer, env.stores)):,} events"
     for count, fate in ((importer.skipped, "skipped by the filter"), (importer.refused, "refused")):
         outcome += f"; {count:,} {fate}" if count else ""
     (console if as_json else output).print(f"{outcome}.")
     raise typer.Exit(1 if importer.refused else 0)
 
 
-def drain(
-    context: typer.Context,
+async def drain(
+    env: Environment,
     close: Annotated[bool, typer.Option("--close", help="Also close every open segment.")] = False,
-    timeout: Patience = 120,
-    env_file: EnvFile = None,
+    patience: Timeout = 120,
 ) -> None:
     """Wait until every stage has caught up."""
     from ..drain import drain as wait
 
-    with_stores(settings_of(context, env_file), lambda stores: wait(stores, timeout, close=close))
+    await wait(env.stores, patience, close=close)
     output.print("Every stage has caught up.")
 
 
 def job(
-    context: typer.Context,
+    env: Environment,
     name: JobName,
     now: Annotated[str | None, typer.Option(metavar="TIME", help="Run as if it were this time.")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="With consolidate: only list what it would merge.")
     ] = False,
-    timeout: Patience = 120,
-    env_file: EnvFile = None,
+    patience: Timeout = 120,
 ) -> None:
     """Have the workers run one pass of a job, and wait for its end."""
     from ..drain import run_job
@@ -91,20 +88,18 @@ def job(
     if dry_run:
         if name is not JobName.CONSOLIDATE:
             raise SetupError("only the consolidate job has a dry run")
-        _show_merges(settings_of(context, env_file))
+        _show_merges(env)
         return
     time = utc_now() if now is None else parse_time(now, "--now")
-    with_stores(settings_of(context, env_file), lambda stores: run_job(stores, Job(name), time, timeout))
+    env.run(run_job(env.stores, Job(name), time, patience))
     output.print(f"The {name} job has run.")
 
 
-def _show_merges(settings: Settings) -> None:
-    from ...cognition.embedding.loading import load_embedder
-    from ...sinks.vectors import Encoder
+def _show_merges(env: Environment) -> None:
     from ..consolidation import planned_merges
 
-    merges = with_stores(settings, lambda stores: planned_merges(stores, Encoder(load_embedder(settings))))
-    rows: list[list[object]] = [
+    merges = env.run(planned_merges(env.stores, env.load_encoder()))
+    rows = [
         ["/".join(keeper.user), keeper.content, other.content, f"{similarity:.2f}"]
         for keeper, other, similarity in merges
     ]

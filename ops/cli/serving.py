@@ -1,4 +1,4 @@
-"""The two long-running processes."""
+"""Commands that serve until they are stopped."""
 
 import asyncio
 import gc
@@ -6,91 +6,98 @@ import logging
 import os
 import signal
 import socket
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ...schemas.errors import Outage, SetupError
 from ...schemas.topics import StageName
 from ..logs import start_logging
-from .options import EnvFile, settings_of, with_stores
-
-if TYPE_CHECKING:
-    from ...sinks.stores import Stores
+from .environment import Environment
+from .options import TenantUnlessKeyed
 
 log = logging.getLogger(__name__)
 
 
-def worker(
-    context: typer.Context,
+async def worker(
+    env: Environment,
     stages: Annotated[
         list[str] | None, typer.Option(help=f"Comma-separated, of: {', '.join(StageName)}.", show_default="all")
     ] = None,
-    env_file: EnvFile = None,
 ) -> None:
     """Run stages. Workers that run the same stage share its partitions."""
     names = [name.strip() for given in stages or () for name in given.split(",")]
     if unknown := [name for name in names if name not in list(StageName)]:
         raise SetupError(f"there is no stage {unknown[0]!r}: choose from {', '.join(StageName)}")
 
-    async def run(stores: "Stores") -> None:
-        from ...topologies.worker import Worker, build_stages
+    from ...topologies.worker import Worker, build_stages
 
-        await stores.verify()
-        running = Worker(build_stages([StageName(name) for name in names] or list(StageName), stores), stores)
-        start_logging(stores.settings)
-        _tune_interpreter()
-        stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        failure = await running.run(stop)
-        # A crashed app's consumer thread, or a call stuck on a dead store, would keep the interpreter from exiting.
-        os._exit(1 if failure else 0)
-
-    with_stores(settings_of(context, env_file), run)
+    stores = env.stores
+    await stores.verify()
+    running = Worker(build_stages([StageName(name) for name in names] or list(StageName), stores), stores)
+    start_logging(env.settings)
+    _tune_interpreter()
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    failure = await running.run(stop)
+    # A crashed app's consumer thread, or a call stuck on a dead store, would keep the interpreter from exiting.
+    os._exit(1 if failure else 0)
 
 
-def api(context: typer.Context, env_file: EnvFile = None) -> None:
+async def api(env: Environment) -> None:
     """Serve the HTTP API."""
+    import uvicorn
 
-    async def run(stores: "Stores") -> None:
-        import uvicorn
+    from ...recall.http.app import check_exposure, create_app
+    from ...recall.retrieve.retriever import Retriever
+    from ...sinks.stores import with_fix
 
-        from ...cognition.embedding.loading import load_embedder
-        from ...recall.http.app import check_exposure, create_app
-        from ...recall.retrieve.retriever import Retriever
-        from ...sinks.stores import with_fix
-        from ...sinks.vectors import Encoder
+    settings = env.settings
+    check_exposure(settings)
+    await env.stores.mongo.ping()
+    degraded = None
+    try:
+        await env.stores.verify()
+    except Outage as outage:  # a restart in an outage must not take away the search that still works
+        degraded = with_fix(outage)
+    retriever = Retriever(env.stores, env.load_encoder())
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        listener = socket.create_server((settings.host, settings.api_port), family=family)
+    except OSError as error:
+        raise SetupError(
+            f"cannot listen on {settings.host}:{settings.api_port} ({error.strerror}): "
+            "set MEMORY_OS_PORT to a free port, or correct MEMSTREAM_HOST"
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
+    start_logging(settings)
+    if degraded:
+        log.warning("starting degraded, as %s", degraded)
+    log.info("the API is at http://%s:%s", *listener.getsockname()[:2])
+    _tune_interpreter()
+    config = uvicorn.Config(create_app(retriever), log_config=None, access_log=False, timeout_graceful_shutdown=5)
+    dropping_erased = asyncio.create_task(retriever.indexes.drop_erased())
+    await uvicorn.Server(config).serve([listener])
+    dropping_erased.cancel()
 
-        settings = stores.settings
-        check_exposure(settings)
-        await stores.mongo.ping()
-        degraded = None
-        try:
-            await stores.verify()
-        except Outage as outage:  # a restart in an outage must not take away the search that still works
-            degraded = with_fix(outage)
-        retriever = Retriever(stores, Encoder(load_embedder(settings)))
-        try:
-            family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-            listener = socket.create_server((settings.host, settings.api_port), family=family)
-        except OSError as error:
-            raise SetupError(
-                f"cannot listen on {settings.host}:{settings.api_port} ({error.strerror}): "
-                "set MEMORY_OS_PORT to a free port, or correct MEMSTREAM_HOST"
-            ) from error
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
-        start_logging(stores.settings)
-        if degraded:
-            log.warning("starting degraded, as %s", degraded)
-        log.info("the API is at http://%s:%s", *listener.getsockname()[:2])
-        _tune_interpreter()
-        config = uvicorn.Config(create_app(retriever), log_config=None, access_log=False, timeout_graceful_shutdown=5)
-        dropping_erased = asyncio.create_task(retriever.indexes.drop_erased())
-        await uvicorn.Server(config).serve([listener])
-        dropping_erased.cancel()
 
-    with_stores(settings_of(context, env_file), run)
+def mcp(
+    env: Environment,
+    user: Annotated[str | None, typer.Option(help="Whose memory it is, unless MEMSTREAM_API_KEY is their JWT.")] = None,
+    tenant: TenantUnlessKeyed = None,
+) -> None:
+    """Serve one user's memory to an MCP client on standard input and output. It talks to a running API."""
+    import httpx
+
+    from ...recall.mcp_tools import Api, create_server
+
+    settings = env.settings
+    settings.required("url")
+    if not (user or settings.api_key.count(".") == 2):
+        raise SetupError("say whose memory this is: pass --user, or set MEMSTREAM_API_KEY to their JWT")
+    api = Api(httpx.AsyncClient(**settings.api_options(), timeout=60), tenant, user)
+    create_server(lambda _: api).run("stdio")
 
 
 def _tune_interpreter() -> None:

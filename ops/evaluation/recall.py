@@ -20,11 +20,11 @@ from ...schemas.ids import DEFAULT, User
 from ...schemas.settings import Settings
 from ...sinks.stores import Stores
 from ...sinks.vectors import Encoder
-from ..api_client import ApiClient
 from ..console import console, progress_bar
 from ..drain import drain
 from ..importing.importer import Importer
 from ..importing.sources import Source
+from ..searching import open_client
 from ..send import publish
 from .datasets import read_dataset
 
@@ -94,13 +94,13 @@ async def evaluate(conversations: Sequence[Conversation], settings: Settings, *,
         console.print(f"Published {sent:,} turns")
         await drain(stores, _PATIENCE_SECONDS, close=True)
 
-        api = ApiClient(settings)
+        with open_client(settings) as client:
 
-        def by_route(request: SearchRequest) -> Awaitable[SearchResponse]:
-            return asyncio.to_thread(api.search, request)
+            def by_route(request: SearchRequest) -> Awaitable[SearchResponse]:
+                return asyncio.to_thread(client.search, **request.model_dump(exclude_unset=True))
 
-        events = await _ask("Searching events", conversations, by_route, ["event"])
-        all_kinds = await _ask("Searching all kinds", conversations, by_route, None)
+            events = await _ask("Searching events", conversations, by_route, ["event"])
+            all_kinds = await _ask("Searching all kinds", conversations, by_route, None)
         without = await _ablate(conversations, stores) if ablate else {}
     return Figures(
         **dict(events),
@@ -159,10 +159,8 @@ async def _ask(
                 raise SetupError(
                     "a store was unavailable during the evaluation, so its figures would be wrong: run it again"
                 )
-            ids, evidence = (
-                [hit.id if hit.kind == "event" else None for hit in response.results],
-                set(question.evidence),
-            )
+            ids = [hit.id if hit.kind == "event" else None for hit in response.results]
+            evidence = set(question.evidence)
             for depth in _DEPTHS:
                 shares[depth].append(len(evidence.intersection(ids[:depth])) / len(evidence))
     return Recall(**{f"recall_at_{depth}": round(fmean(values), 4) for depth, values in shares.items()})

@@ -7,31 +7,22 @@ from typing import Any, Literal, get_args
 import orjson
 from pydantic import TypeAdapter
 
-from ..schemas.results import (
-    TOPIC_MODELS,
-    ChainRemovedResult,
-    ChainResult,
-    CommandResult,
-    DeadLetter,
-    ErasedResult,
-    FactResult,
-    MemoryPromotedResult,
-    SegmentResult,
-)
+from ..schemas import results
+from ..schemas.results import TOPIC_MODELS
 from ..schemas.settings import Settings
 from ..schemas.topics import Topic
 from .errors import MemstreamError
 
 ResultTopic = Literal["chains", "promotions", "archives", "facts", "results", "dead-letters"]
 ResultMessage = (
-    ChainResult
-    | SegmentResult
-    | ChainRemovedResult
-    | FactResult
-    | MemoryPromotedResult
-    | ErasedResult
-    | CommandResult
-    | DeadLetter
+    results.ChainResult
+    | results.SegmentResult
+    | results.ChainRemovedResult
+    | results.FactResult
+    | results.MemoryPromotedResult
+    | results.ErasedResult
+    | results.CommandResult
+    | results.DeadLetter
 )
 
 _POLL_SECONDS = 0.25

@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -36,25 +36,19 @@ def progress_bar() -> Progress:
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
-class Meter:
-    """Progress of long work: a bar on a terminal, and otherwise a line now and then."""
+@contextmanager
+def report_progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Show a bar on a terminal, and otherwise print a line now and then. The function it gives adds to the count."""
+    done, reported_at = 0, time.monotonic()
 
-    def __init__(self, title: str, total: int | None) -> None:
-        self._title, self._total, self._done = title, total, 0
-        self._bar = progress_bar()
-        self._task = self._bar.add_task(title, total=total)
-        self._reported_at = time.monotonic()
+    def advance(count: int) -> None:
+        nonlocal done, reported_at
+        done += count
+        bar.advance(task, count)
+        if not console.is_terminal and time.monotonic() - reported_at > _REPORT_SECONDS:
+            console.print(f"{title}: {done:,}" + (f" of {total:,}" if total else ""))
+            reported_at = time.monotonic()
 
-    def advance(self, count: int) -> None:
-        self._done += count
-        self._bar.advance(self._task, count)
-        if not console.is_terminal and time.monotonic() - self._reported_at > _REPORT_SECONDS:
-            console.print(f"{self._title}: {self._done:,}" + (f" of {self._total:,}" if self._total else ""))
-            self._reported_at = time.monotonic()
-
-    def __enter__(self) -> Self:
-        self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._bar.stop()
+    with progress_bar() as bar:
+        task = bar.add_task(title, total=total)
+        yield advance

@@ -1,5 +1,6 @@
 """What became of one event, and why."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -34,7 +35,7 @@ class Explanation(Model):
     dead_letters: list[DeadLetter] = []  # noqa: RUF012
 
 
-async def explain(stores: Stores, user: User, event_id: str) -> Explanation:
+async def explain_event(stores: Stores, user: User, event_id: str) -> Explanation:
     mongo, found = stores.mongo, Explanation()
     key = user.event_key(event_id)
     found.event = (await mongo.events.get([key])).get(key)
@@ -50,43 +51,36 @@ async def explain(stores: Stores, user: User, event_id: str) -> Explanation:
     starts, ends = await stores.cluster.start_offsets(topics), await stores.cluster.end_offsets(topics)
     async for record in read_records(stores.settings, starts, ends):
         with suppress(ValidationError):
-            if (
-                record.key == user.kafka_key
-                and (letter := DeadLetter.model_validate_json(record.value or b"")).event_id == event_id
-            ):
+            letter = DeadLetter.model_validate_json(record.value or b"") if record.key == user.kafka_key else None
+            if letter and letter.event_id == event_id:
                 found.dead_letters.append(letter)
     return found
 
 
-def in_words(found: Explanation, promoter_threshold: float) -> list[list[object]]:
-    """One row for each step."""
-    rows: list[list[object]] = [
-        ["dead letter", f"{letter.code} at {letter.source}: {letter.reason}"] for letter in found.dead_letters
-    ]
+def describe_steps(found: Explanation, promoter_threshold: float) -> Iterator[tuple[str, str]]:
+    for letter in found.dead_letters:
+        yield "dead letter", f"{letter.code} at {letter.source}: {letter.reason}"
     event, cut, segment, chain = found.event, found.cut, found.segment, found.chain
     if event is None:
-        return rows
-    rows.append(["event", f"{event.role}, in session {event.session_id}: {event.text[:300]}"])
-    rows.append(["position", f"{event.source}; number {event.seq} for this user"])
+        return
+    yield "event", f"{event.role}, in session {event.session_id}: {event.text[:300]}"
+    yield "position", f"{event.source}; number {event.seq} for this user"
     if cut is None:
-        return [
-            *rows,
-            ["segment", "still open: it closes when the topic changes, after silence, or on `drain --close`"],
-        ]
+        yield "segment", "still open: it closes when the topic changes, after silence, or on `drain --close`"
+        return
     score = "" if cut.score is None else f" (probability {cut.score:.2f})"
-    rows.append(
-        ["segment", f"{cut.id}, {len(cut.event_keys)} events; closed because {_CUT_REASONS[cut.reason]}{score}"]
-    )
+    yield "segment", f"{cut.id}, {len(cut.event_keys)} events; closed because {_CUT_REASONS[cut.reason]}{score}"
     if segment is None:
-        return [*rows, ["gate", "waiting for formation"]]
+        yield "gate", "waiting for formation"
+        return
     fallback = f" (the LLM was tried: {segment.fallback})" if segment.fallback else ""
-    rows.append(["summary", f"{segment.summary}\nby the method {segment.method}{fallback}"])
-    rows.append(["gate", f"{'passed' if segment.gate.passed else 'rejected'}: {segment.gate.reason}"])
+    yield "summary", f"{segment.summary}\nby the method {segment.method}{fallback}"
+    yield "gate", f"{'passed' if segment.gate.passed else 'rejected'}: {segment.gate.reason}"
     if chain is None:
-        return [*rows, ["chain", f"none; the event stays in the log, and its segment is {segment.status}"]]
-    rows.append(["chain", f"{chain.id} ({chain.status}), {chain.topic}; {segment.placement}"])
+        yield "chain", f"none; the event stays in the log, and its segment is {segment.status}"
+        return
+    yield "chain", f"{chain.id} ({chain.status}), {chain.topic}; {segment.placement}"
     promotion = next((member.promotion for member in chain.members if member.segment_id == segment.id), None)
     promoted = f"promoted at {promotion.heat:.2f}" if promotion else f"not promoted, which needs {promoter_threshold}"
-    rows.append(["heat", f"{found.heat:.2f} now, with recall strength {chain.recall_strength:g}; {promoted}"])
-    facts = [f"{m.in_short()} ({m.status}, seen {len(m.sources)}x)" for m in found.facts]
-    return [*rows, ["facts", "\n".join(facts) or "none"]]
+    yield "heat", f"{found.heat:.2f} now, with recall strength {chain.recall_strength:g}; {promoted}"
+    yield "facts", "\n".join(f"{m.in_short()} ({m.status}, seen {len(m.sources)}x)" for m in found.facts) or "none"

@@ -1,6 +1,6 @@
 """Rebuilding Milvus, the graph and the Redis windows from MongoDB, one user at a time."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
 from ..schemas.base import utc_now
@@ -14,7 +14,7 @@ from ..sinks.mongo.formats import check_format
 from ..sinks.stores import Stores
 from ..sinks.vectors import Encoder, VectorIndex
 from ..streams.memories.graph import analyse_user, rebuild_graph
-from .console import Meter, console
+from .console import console, report_progress
 
 _ATTEMPTS = 10
 
@@ -36,9 +36,9 @@ async def reindex(stores: Stores, encoder: Encoder, *, restart: bool = False) ->
         console.print("Going on where an earlier run stopped. --restart begins again.")
 
     rebuilt = Rebuilt()
-    with Meter("Reindexing, events", None if after else await mongo.events.count()) as meter:
+    with report_progress("Reindexing, events", None if after else await mongo.events.count()) as advance:
         async for user in _users(mongo, after):
-            rebuilt.vectors += await _Rebuild(user, stores, encoder, meter).run()
+            rebuilt.vectors += await _Rebuild(user, stores, encoder, advance).run()
             rebuilt.users += 1
             await mongo.meta.record_reindexed(user.key)
     await mongo.meta.record_reindexed("")
@@ -61,8 +61,8 @@ class _Rebuild:
     user: User
     stores: Stores
     encoder: Encoder
-    meter: Meter
-    counted_to: int = 0  # the last `seq` that the meter has counted
+    advance: Callable[[int], None]
+    counted_to: int = 0  # the last `seq` that was reported as progress
 
     async def run(self) -> int:
         """Return the number of vectors. Workers may be running, so what they changed meanwhile is done again."""
@@ -93,7 +93,7 @@ class _Rebuild:
         return {tombstone.id: tombstone.progress for tombstone in await self.stores.mongo.tombstones.of_user(self.user)}
 
     def _count_events(self, events: list[Event]) -> None:
-        self.meter.advance(sum(event.seq > self.counted_to for event in events))
+        self.advance(sum(event.seq > self.counted_to for event in events))
         self.counted_to = max(events[-1].seq, self.counted_to)
 
     async def _windows(self) -> None:

@@ -11,7 +11,7 @@ from ..schemas.topics import Topic
 from ..sinks.kafka.publisher import Outgoing
 from ..sinks.outbox import outgoing_event
 from ..sinks.stores import Stores
-from .console import Meter, console, print_table
+from .console import console, print_table, report_progress
 from .importing.importer import ImportedEvent, Importer
 
 _BATCH = 500
@@ -22,7 +22,7 @@ async def publish(events: Iterable[ImportedEvent], importer: Importer, stores: S
     """Return how many were sent."""
     await stores.cluster.end_offsets([Topic.EVENTS])  # fails at once if the topic is missing
     sent, batch = 0, list[Outgoing]()
-    with Meter("Sending", None) as meter:
+    with report_progress("Sending", None) as advance:
         for where, record, event, event_id in events:
             try:
                 batch.append(await outgoing_event(record, event, event_id, stores))
@@ -30,7 +30,7 @@ async def publish(events: Iterable[ImportedEvent], importer: Importer, stores: S
                 importer.refuse(where, error.reason)
             if len(batch) == _BATCH:
                 await stores.publisher.publish(batch)
-                meter.advance(_BATCH)
+                advance(_BATCH)
                 sent, batch = sent + _BATCH, []
         await stores.publisher.publish(batch)
     return sent + len(batch)

@@ -19,10 +19,8 @@ async def read_status(stores: Stores) -> Status:
     if not health["kafka"]:
         cluster = stores.cluster
         status.lag = {stage: sum(lag.records for lag in await cluster.lag(stage)) for stage in StageName}
-        starts, ends = (
-            await cluster.start_offsets([Topic.DEAD_LETTERS]),
-            await cluster.end_offsets([Topic.DEAD_LETTERS]),
-        )
+        starts = await cluster.start_offsets([Topic.DEAD_LETTERS])
+        ends = await cluster.end_offsets([Topic.DEAD_LETTERS])
         status.dead_letters = sum(ends.values()) - sum(starts.values())
     if not health["mongo"]:
         mongo = stores.mongo

@@ -20,7 +20,7 @@ from ..drain import drain
 from ..local.servers import Broker
 from ..local.stack import Stack, WorkerPlan, throwaway_stack
 from .figures import Ingest, Latency
-from .workload import Turn, Workload, renamed
+from .workload import Turn, Workload, for_new_users
 
 _PATIENCE_SECONDS = 300
 _POLL_SECONDS = 0.25
@@ -29,9 +29,9 @@ _PACE_SECONDS = 0.02
 _WARM_UP_EVENTS = 200
 
 
-class Session:
+class MeasuredStack:
     def __init__(self, stack: Stack, stores: Stores, http: httpx.AsyncClient) -> None:
-        self.stack, self.stores, self._http = stack, stores, http
+        self._stack, self.stores, self._http = stack, stores, http
         self._processes = {child.name: psutil.Process(child.pid) for child in stack.children}
         self._processes["producer"] = psutil.Process()
         self._probes = count()
@@ -44,9 +44,8 @@ class Session:
         for part in in_parts(messages, 1_000):
             await self.stores.publisher.publish(part)
         stored, moved_at = 0, time.perf_counter()
-        while (
-            stored < goal and time.perf_counter() - moved_at < 10
-        ):  # counting costs the stack less than asking for lag
+        # Counting events costs the stack less than asking for its lag.
+        while stored < goal and time.perf_counter() - moved_at < 10:
             await asyncio.sleep(_POLL_SECONDS)
             if (now := await events.estimate()) > stored:
                 stored, moved_at = now, time.perf_counter()
@@ -63,7 +62,7 @@ class Session:
         )
 
     @asynccontextmanager
-    async def loaded_with(self, turns: Sequence[Turn]) -> AsyncIterator[Callable[[], bool]]:
+    async def ingesting(self, turns: Sequence[Turn]) -> AsyncIterator[Callable[[], bool]]:
         """Ingests at full rate. It gives a function that says whether some of the turns are still to be stored."""
 
         async def store() -> None:
@@ -85,7 +84,7 @@ class Session:
             await self.stores.publisher.publish(messages[sent:due])
             sent = due
 
-    async def ask(
+    async def time_requests(
         self,
         route: Literal["search", "context"],
         user_id: str,
@@ -105,7 +104,7 @@ class Session:
                 break
         return Latency.of(seconds)
 
-    async def probe(self, user_ids: Sequence[str], go_on: Callable[[], bool]) -> Latency:
+    async def time_until_searchable(self, user_ids: Sequence[str], go_on: Callable[[], bool]) -> Latency:
         """From publishing an event until a search returns it."""
         seconds: list[float] = []
         for user_id in cycle(user_ids):
@@ -125,7 +124,7 @@ class Session:
         return Latency.of(seconds)
 
     async def records_by_worker(self, stage: str) -> list[int]:
-        pages = [(await self._http.get(f"{url}/metrics")).text for url in self.stack.worker_urls]
+        pages = [(await self._http.get(f"{url}/metrics")).text for url in self._stack.worker_urls]
         return [
             round(sample.value)
             for page in pages
@@ -136,7 +135,7 @@ class Session:
 
     async def stored_bytes(self) -> dict[str, int]:
         """With indexes. Kafka's and MongoDB's are compressed, and Redis's are in memory."""
-        folder = self.stack.env_file.parent
+        folder = self._stack.env_file.parent
         files = {"kafka": folder.glob("kafka/memory.*/*.log"), "milvus": folder.glob("milvus/**/*")}
         sizes = {name: sum(path.stat().st_size for path in paths if path.is_file()) for name, paths in files.items()}
         return sizes | {"mongo": await self.stores.mongo.size(), "redis": await self.stores.mirror.size()}
@@ -158,20 +157,20 @@ class Session:
 
 
 @asynccontextmanager
-async def fresh_session(
+async def fresh_stack(
     overrides: Mapping[str, str], workers: Sequence[WorkerPlan] = (WorkerPlan(),)
-) -> AsyncIterator[Session]:
+) -> AsyncIterator[MeasuredStack]:
     """A stack that holds only a few events, which have made it load its word lists and open its connections."""
     starting = throwaway_stack(overrides, Broker.KAFKA, workers)
     stack = await asyncio.to_thread(starting.__enter__)
     try:
         http = httpx.AsyncClient(base_url=stack.settings.url, timeout=_PATIENCE_SECONDS, trust_env=False)
         async with Stores(stack.settings) as stores, http:
-            session = Session(stack, stores, http)
-            watching = asyncio.create_task(session.watch_memory())
+            measured = MeasuredStack(stack, stores, http)
+            watching = asyncio.create_task(measured.watch_memory())
             try:
-                await session.ingest(renamed(Workload.invented(_WARM_UP_EVENTS, 8, seed=-1).turns, "warm-up-"))
-                yield session
+                await measured.ingest(for_new_users(Workload.invented(_WARM_UP_EVENTS, 8, seed=-1).turns, "warm-up-"))
+                yield measured
             finally:
                 watching.cancel()
     finally:

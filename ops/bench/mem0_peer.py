@@ -11,7 +11,7 @@ import orjson
 from ...schemas.errors import SetupError
 from ..console import console
 from ..local import programs
-from .figures import Latency, Peer
+from .figures import Latency, Mem0Figures
 from .scenarios import SEARCHED_EVENTS
 from .workload import Workload
 
@@ -22,7 +22,7 @@ _FROM_PYPI = [f"mem0ai=={_VERSION}", "sentence-transformers>=5,<7", "fastembed>=
 _QUIET = {"MEM0_TELEMETRY": "False", "HF_HUB_DISABLE_TELEMETRY": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
 
-def measure_mem0(workload: Workload) -> Peer:
+def measure_mem0(workload: Workload) -> Mem0Figures:
     """Its search slows with all that it holds, so it is timed while the searched user is the only one."""
     python = programs.cached(f"mem0-{_VERSION}", _install) / "bin" / "python"
     searched = workload.of_one_user("reader", min(SEARCHED_EVENTS, len(workload.turns) // 10))
@@ -40,7 +40,9 @@ def measure_mem0(workload: Workload) -> Peer:
             raise SetupError(f"mem0 failed: {ran.stderr.decode(errors='replace').strip()[-500:]}")
         found = orjson.loads((Path(folder) / "result.json").read_bytes())
     rate = round(len(workload.turns) / found["ingest_seconds"], 1)
-    return Peer(version=_VERSION, events=len(workload.turns), per_second=rate, search=Latency.of(found["searches"]))
+    return Mem0Figures(
+        version=_VERSION, events=len(workload.turns), per_second=rate, search=Latency.of(found["searches"])
+    )
 
 
 def _install(prefix: Path) -> None:

@@ -13,13 +13,13 @@ from ..console import console
 from ..local.stack import WorkerPlan
 from .bare_embedder import embedder_rate
 from .figures import Figures, Ingest, Latency
-from .measured_stack import Session, fresh_session
-from .workload import Turn, Workload, renamed
+from .measured_stack import MeasuredStack, fresh_stack
+from .workload import Turn, Workload, for_new_users
 
 SEARCHED_EVENTS = 1_000
 
 _SEARCHES = 300
-_SEARCH_PAUSE_SECONDS = 0.05  # during ingest, or searching would take a whole core from it
+_PAUSE_SECONDS = 0.05  # between searches during ingest, which would otherwise take a whole core
 _HALF_LOAD_SECONDS = 15
 
 
@@ -28,38 +28,38 @@ async def measure(workload: Workload, overrides: Mapping[str, str]) -> Figures:
     console.print("Measuring the bare embedder")
     bare = await asyncio.to_thread(embedder_rate, [turn.embedded_text for turn in turns], overrides)
 
-    async with fresh_session(overrides) as session:
+    async with fresh_stack(overrides) as stack:
         console.print(f"Ingesting {len(turns):,} events")
-        empty = await session.stored_bytes()
-        ingest = await session.ingest(turns)
-        stored = {
-            name: round((size - empty[name]) / len(turns)) for name, size in (await session.stored_bytes()).items()
-        }
+        empty = await stack.stored_bytes()
+        ingest = await stack.ingest(turns)
+        full = await stack.stored_bytes()
+        stored = {name: round((size - empty[name]) / len(turns)) for name, size in full.items()}
 
         latencies: dict[str, Latency] = {}
         smaller = min(SEARCHED_EVENTS, len(turns) // 10)
+        searches = min(_SEARCHES, 2 * smaller)
         for size in (smaller, 10 * smaller):
             console.print(f"Searching a user with {size:,} events")
-            await session.ingest(workload.of_one_user(f"reader-{size}", size))
+            await stack.ingest(workload.of_one_user(f"reader-{size}", size))
             for route in ("search", "context"):
-                found = await session.ask(
-                    route, f"reader-{size}", queries, lambda done: done < min(_SEARCHES, 2 * smaller)
-                )
+                found = await stack.time_requests(route, f"reader-{size}", queries, lambda done: done < searches)
                 latencies[f"{route}, {size:,} events"] = found
 
         console.print("Searching during ingest")
-        async with session.loaded_with(renamed(turns[: len(turns) // 2], "busy-")) as is_busy:
-            found = await session.ask(
-                "search", f"reader-{smaller}", queries, lambda _: is_busy(), _SEARCH_PAUSE_SECONDS
+        async with stack.ingesting(for_new_users(turns[: len(turns) // 2], "busy-")) as is_busy:
+            found = await stack.time_requests(
+                "search", f"reader-{smaller}", queries, lambda _: is_busy(), _PAUSE_SECONDS
             )
         latencies[f"search, {smaller:,} events, during full-rate ingest"] = found
 
         console.print("Publishing at half the full rate")
         rate = ingest.per_second / 2
-        load = asyncio.create_task(session.stream(renamed(turns[: int(rate * _HALF_LOAD_SECONDS)], "half-"), rate))
-        latencies["publish to searchable, at half load"] = await session.probe(["probe"], lambda: not load.done())
+        load = asyncio.create_task(stack.stream(for_new_users(turns[: int(rate * _HALF_LOAD_SECONDS)], "half-"), rate))
+        latencies["publish to searchable, at half load"] = await stack.time_until_searchable(
+            ["probe"], lambda: not load.done()
+        )
         await load
-        own_peak = sum(mb for name, mb in session.peak_mb.items() if name.startswith(("worker", "api")))
+        own_peak = sum(mb for name, mb in stack.peak_mb.items() if name.startswith(("worker", "api")))
 
     console.print("Ingesting with a process for each stage")
     apart = await _ingest(turns, overrides, [WorkerPlan(f"worker-{stage}", (stage,)) for stage in StageName])
@@ -83,18 +83,15 @@ async def measure_variants(figures: Figures, workload: Workload, overrides: Mapp
     figures.variants["embedding taken out"] = await _ingest(workload.turns, overrides, [hashing])
 
     console.print("Ingesting with two workers")
-    async with fresh_session(overrides, WorkerPlan.several(2)) as session:
-        before = await session.records_by_worker(StageName.CHAIN_BREAK)
-        figures.variants["two workers"] = await session.ingest(workload.turns)
-        after = await session.records_by_worker(StageName.CHAIN_BREAK)
+    async with fresh_stack(overrides, WorkerPlan.several(2)) as stack:
+        before = await stack.records_by_worker(StageName.CHAIN_BREAK)
+        figures.variants["two workers"] = await stack.ingest(workload.turns)
+        after = await stack.records_by_worker(StageName.CHAIN_BREAK)
         figures.records_by_worker = [end - start for start, end in zip(before, after, strict=True)]
 
     console.print("Flooding with one user")
-    async with (
-        fresh_session(overrides) as session,
-        session.loaded_with(workload.of_one_user("flood", events)) as is_busy,
-    ):
-        found = await session.probe(_on_other_partitions("flood", session), is_busy)
+    async with fresh_stack(overrides) as stack, stack.ingesting(workload.of_one_user("flood", events)) as is_busy:
+        found = await stack.time_until_searchable(_on_other_partitions("flood", stack), is_busy)
     figures.latencies["publish to searchable, beside a flood"] = found
 
     shapes = {
@@ -112,13 +109,13 @@ async def measure_variants(figures: Figures, workload: Workload, overrides: Mapp
 async def _ingest(
     turns: Sequence[Turn], overrides: Mapping[str, str], workers: Sequence[WorkerPlan] = (WorkerPlan(),)
 ) -> Ingest:
-    async with fresh_session(overrides, workers) as session:
-        return await session.ingest(turns)
+    async with fresh_stack(overrides, workers) as stack:
+        return await stack.ingest(turns)
 
 
-def _on_other_partitions(user_id: str, session: Session) -> list[str]:
+def _on_other_partitions(user_id: str, stack: MeasuredStack) -> list[str]:
     def partition(name: str) -> int:
-        return shard(User(DEFAULT, name)) % session.stores.settings.partitions
+        return shard(User(DEFAULT, name)) % stack.stores.settings.partitions
 
     names = [f"bystander-{number}" for number in range(20)]
     return [name for name in names if partition(name) != partition(user_id)] or names

@@ -1,6 +1,7 @@
 """Invented chat between two friends: about 135 characters a turn, in sessions and topics, with no text repeated."""
 
 import random
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,39 +16,25 @@ class Topic(NamedTuple):
     deeds: list[str]
 
 
-TOPICS = [
-    Topic(pastime, _listed(things), _listed(deeds))
-    for pastime, things, deeds in [
-        (
-            "gardening",
-            "tomato seedlings|compost heap|greenhouse|rose bed|pear tree",
-            "watered|replanted|covered|weeded",
-        ),
-        ("pottery", "teapot|kiln|blue glaze|serving bowl|potter's wheel", "fired|trimmed|cleaned|finished"),
-        ("running", "marathon plan|trail shoes|hill route|race bib|interval session", "tried|changed|repeated|timed"),
-        ("baking", "sourdough starter|rye loaf|lemon tart|pastry dough|oven stone", "made|ruined|shared|warmed"),
-        ("photography", "film camera|zoom lens|portrait series|tripod|darkroom", "tested|borrowed|packed|repaired"),
-        ("chess", "opening book|club tournament|endgame puzzle|rook sacrifice|clock", "studied|lost|won|analysed"),
-        ("sailing", "mainsail|dinghy|tide chart|anchor line|harbour mooring", "rigged|checked|patched|rented"),
-        ("painting", "watercolour|easel|mural sketch|canvas|gallery piece", "started|framed|sold|varnished"),
-        ("hiking", "ridge trail|tent|route map|backpack|mountain hut", "found|booked|carried|reached"),
-        ("programming", "test suite|database schema|mobile app|build server|parser", "rewrote|debugged|shipped|broke"),
-        ("jazz", "saxophone solo|vinyl record|set list|piano part|rehearsal tape", "practised|recorded|heard|played"),
-        (
-            "volunteering",
-            "food bank|charity auction|shelter rota|donation drive|youth club",
-            "organised|joined|ran|visited",
-        ),
-        ("cycling", "gravel bike|rear brake|coastal loop|saddle|repair kit", "adjusted|rode|replaced|ordered"),
-        (
-            "writing",
-            "short story|second chapter|poetry collection|book review|outline",
-            "drafted|edited|submitted|read",
-        ),
-        ("dog training", "puppy class|agility course|new leash|recall drill|vet visit", "planned|skipped|began|filmed"),
-        ("woodworking", "oak table|dovetail joint|bookshelf|hand plane|workbench", "sanded|glued|measured|built"),
-    ]
-]
+_TOPICS = """
+gardening: tomato seedlings|compost heap|greenhouse|rose bed|pear tree: watered|replanted|covered|weeded
+pottery: teapot|kiln|blue glaze|serving bowl|potter's wheel: fired|trimmed|cleaned|finished
+running: marathon plan|trail shoes|hill route|race bib|interval session: tried|changed|repeated|timed
+baking: sourdough starter|rye loaf|lemon tart|pastry dough|oven stone: made|ruined|shared|warmed
+photography: film camera|zoom lens|portrait series|tripod|darkroom: tested|borrowed|packed|repaired
+chess: opening book|club tournament|endgame puzzle|rook sacrifice|clock: studied|lost|won|analysed
+sailing: mainsail|dinghy|tide chart|anchor line|harbour mooring: rigged|checked|patched|rented
+painting: watercolour|easel|mural sketch|canvas|gallery piece: started|framed|sold|varnished
+hiking: ridge trail|tent|route map|backpack|mountain hut: found|booked|carried|reached
+programming: test suite|database schema|mobile app|build server|parser: rewrote|debugged|shipped|broke
+jazz: saxophone solo|vinyl record|set list|piano part|rehearsal tape: practised|recorded|heard|played
+volunteering: food bank|charity auction|shelter rota|donation drive|youth club: organised|joined|ran|visited
+cycling: gravel bike|rear brake|coastal loop|saddle|repair kit: adjusted|rode|replaced|ordered
+writing: short story|second chapter|poetry collection|book review|outline: drafted|edited|submitted|read
+dog training: puppy class|agility course|new leash|recall drill|vet visit: planned|skipped|began|filmed
+woodworking: oak table|dovetail joint|bookshelf|hand plane|workbench: sanded|glued|measured|built
+"""
+TOPICS = [Topic(name, _listed(things), _listed(deeds)) for name, things, deeds in re.findall("(.+):(.+):(.+)", _TOPICS)]
 NAMES = _listed("Ana|Ben|Chloe|Dev|Elif|Farid|Greta|Hugo|Ines|Jonas|Kemi|Luca|Mara|Nils|Omar|Priya|Rosa|Sami|Tara|Yuki")
 
 _SLOTS = {
@@ -89,25 +76,25 @@ _QUERIES = _listed(
 )
 
 
-def _fill(templates: list[str], topic: Topic, other: str, dice: random.Random) -> str:
-    slots = {name: dice.choice(options) for name, options in _SLOTS.items()}
-    own = {"pastime": topic.pastime, "thing": dice.choice(topic.things), "deed": dice.choice(topic.deeds)}
-    return dice.choice(templates).format(other=other, **slots, **own)
+def _fill(templates: list[str], topic: Topic, other: str, rng: random.Random) -> str:
+    slots = {name: rng.choice(options) for name, options in _SLOTS.items()}
+    own = {"pastime": topic.pastime, "thing": rng.choice(topic.things), "deed": rng.choice(topic.deeds)}
+    return rng.choice(templates).format(other=other, **slots, **own)
 
 
-def turns(names: tuple[str, str], dice: random.Random, used: set[str]) -> Iterator[tuple[str, str]]:
+def turns(names: tuple[str, str], rng: random.Random, used: set[str]) -> Iterator[tuple[str, str]]:
     """Speaker and text, for ever. `used` is shared between conversations."""
     speaker, other = names
     while True:
-        topic, left = dice.choice(TOPICS), dice.randint(5, 14)
+        topic, left = rng.choice(TOPICS), rng.randint(5, 14)
         while left:
             chances = ((_OPENERS, 0.6), (_FACTS, 0.04), (_REMARKS, 1), (_REMARKS, 0.35), (_QUESTIONS, 0.4))
-            text = " ".join(_fill(kind, topic, other, dice) for kind, chance in chances if dice.random() < chance)
+            text = " ".join(_fill(kind, topic, other, rng) for kind, chance in chances if rng.random() < chance)
             if text not in used:
                 used.add(text)
                 yield speaker, text
                 speaker, other, left = other, speaker, left - 1
 
 
-def query(name: str, dice: random.Random) -> str:
-    return _fill(_QUERIES, dice.choice(TOPICS), name, dice)
+def query(name: str, rng: random.Random) -> str:
+    return _fill(_QUERIES, rng.choice(TOPICS), name, rng)

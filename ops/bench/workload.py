@@ -48,9 +48,9 @@ class Workload(Model):
     @classmethod
     def invented(cls, events: int, users: int, *, one_session: bool = False, seed: int = 0) -> Self:
         """The users speak in turn, as live traffic would."""
-        dice, used = random.Random(seed), set[str]()
+        rng, used = random.Random(seed), set[str]()
         names = texts.NAMES[0], texts.NAMES[1]
-        talks = [texts.turns(names, dice, used) for _ in range(users)]
+        talks = [texts.turns(names, rng, used) for _ in range(users)]
         turns = []
         for number in range(events):
             place, user = divmod(number, users)
@@ -66,7 +66,7 @@ class Workload(Model):
                     timestamp=_START + timedelta(days=session, seconds=20 * place),
                 )
             )
-        return cls(turns=turns, queries=[texts.query(dice.choice(names), dice) for _ in range(500)])
+        return cls(turns=turns, queries=[texts.query(rng.choice(names), rng) for _ in range(500)])
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -83,19 +83,13 @@ class Workload(Model):
 
     def of_one_user(self, user_id: str, events: int) -> list[Turn]:
         """Conversation after conversation, all said by one user. Texts repeat only if there are too few."""
-        in_order = islice(cycle(sorted(self.turns, key=lambda turn: turn.user_id)), events)
-        return [
-            turn.model_copy(
-                update={
-                    "user_id": user_id,
-                    "event_id": f"e-{n}",
-                    "session_id": f"{turn.user_id}/{turn.session_id}"[-200:],
-                }
-            )
-            for n, turn in enumerate(in_order)
-        ]
+        turns = []
+        for number, turn in enumerate(islice(cycle(sorted(self.turns, key=lambda turn: turn.user_id)), events)):
+            ids = {"user_id": user_id, "event_id": f"e-{number}"}
+            turns.append(turn.model_copy(update=ids | {"session_id": f"{turn.user_id}/{turn.session_id}"[-200:]}))
+        return turns
 
 
-def renamed(turns: Sequence[Turn], prefix: str) -> list[Turn]:
+def for_new_users(turns: Sequence[Turn], prefix: str) -> list[Turn]:
     """For other users, so that a stack takes them as new."""
     return [turn.model_copy(update={"user_id": prefix + turn.user_id}) for turn in turns]

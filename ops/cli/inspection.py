@@ -126,10 +126,9 @@ async def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show what became of one event, and why."""
-    from ..explain import explain as trace
-    from ..explain import in_words
+    from ..explain import describe_steps, explain_event
 
-    found = await trace(env.stores, User(tenant, user), event)
+    found = await explain_event(env.stores, User(tenant, user), event)
     if not (found.event or found.dead_letters):
         raise SetupError(
             f"user {user!r} of tenant {tenant!r} has no event {event!r}: "
@@ -138,7 +137,7 @@ async def explain(
     if as_json:
         print(found.model_dump_json())
     else:
-        print_table(f"Event {event}", ["step", "outcome"], in_words(found, env.settings.promoter_threshold))
+        print_table(f"Event {event}", ["step", "outcome"], describe_steps(found, env.settings.promoter_threshold))
 
 
 def schema(topic: TopicName) -> None:

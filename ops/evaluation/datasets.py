@@ -46,19 +46,17 @@ def read_dataset(path: Path, model: type[Row]) -> list[Row]:
 def as_events(turns: Sequence[Turn]) -> list[Event]:
     """One thread, with no gaps in time."""
     return [
-        Event.model_validate(
-            {
-                "key": str(index),
-                "event_id": str(index),
-                "user_id": "evaluation",
-                "role": turn.role,
-                "name": turn.speaker,
-                "content": turn.content,
-                "timestamp": _TIME,
-                "ingested_at": _TIME,
-                "fingerprint": "",
-                "source": Position(topic="evaluation", partition=0, offset=index),
-            }
+        Event(
+            key=str(index),
+            event_id=str(index),
+            user_id="evaluation",
+            role=turn.role,
+            name=turn.speaker,
+            content=turn.content,
+            timestamp=_TIME,
+            ingested_at=_TIME,
+            fingerprint="",
+            source=Position(topic="evaluation", partition=0, offset=index),
         )
         for index, turn in enumerate(turns)
     ]

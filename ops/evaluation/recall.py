@@ -37,10 +37,10 @@ class _Row(BaseModel):
 
 
 class Turn(_Row):
-    id: str
+    id: str = Field(serialization_alias="event_id")
     content: str
-    speaker: str | None = None
-    session: str | None = None
+    speaker: str | None = Field(None, serialization_alias="name")
+    session: str | None = Field(None, serialization_alias="session_id")
     timestamp: Any = None
 
 
@@ -126,16 +126,7 @@ async def _ablate(conversations: Sequence[Conversation], stores: Stores) -> dict
 
 def _events(conversations: Sequence[Conversation]) -> list[str]:
     return [
-        orjson.dumps(
-            {
-                "user_id": str(number),
-                "event_id": turn.id,
-                "session_id": turn.session,
-                "name": turn.speaker,
-                "content": turn.content,
-                "timestamp": turn.timestamp,
-            }
-        ).decode()
+        orjson.dumps({"user_id": str(number)} | turn.model_dump(by_alias=True)).decode()
         for number, conversation in enumerate(conversations)
         for turn in conversation.turns
     ]

@@ -12,7 +12,7 @@ from ...schemas.errors import SetupError
 from ...schemas.settings import Settings
 from ..retrieve.retriever import Retriever
 from . import event_routes, mcp_route, memory_routes, page_routes, search_routes, session_routes
-from .auth import AppRetriever
+from .auth import AppStores
 from .errors import answer_errors_in_json
 from .middleware import RequestChecks, is_loopback
 
@@ -24,9 +24,9 @@ _public = APIRouter(tags=["health"])
 @_public.get(f"{PREFIX}/health", responses={503: {"model": Health}})
 @_public.get("/health", include_in_schema=False)
 @_public.get("/health/ready", include_in_schema=False)
-async def health(retriever: AppRetriever, response: Response) -> Health:
+async def health(stores: AppStores, response: Response) -> Health:
     """503 only without MongoDB. Without another store the API is degraded, and still worth sending requests to."""
-    problems = await retriever.stores.health()
+    problems = await stores.health()
     if problems["mongo"]:
         response.status_code = 503
     return Health(

@@ -13,6 +13,7 @@ from ...schemas.fields import Fields
 from ...schemas.ids import DEFAULT, User
 from ...schemas.keys import PREFIX, Right, hash_key
 from ...schemas.settings import Settings
+from ...sinks.stores import Stores
 from ..retrieve.retriever import Retriever
 from .errors import ApiError
 
@@ -46,7 +47,12 @@ async def _retriever(request: Request) -> Retriever:
     return request.app.state.retriever
 
 
+async def _stores(request: Request) -> Stores:
+    return request.app.state.retriever.stores
+
+
 AppRetriever = Annotated[Retriever, Depends(_retriever)]
+AppStores = Annotated[Stores, Depends(_stores)]
 
 
 def _header(name: str, description: str) -> Any:
@@ -54,12 +60,12 @@ def _header(name: str, description: str) -> Any:
 
 
 async def _identify(
-    retriever: AppRetriever,
+    stores: AppStores,
     key: Annotated[str | None, _header("X-API-Key", "A key from `memstream keys create`.")],
     token: Annotated[str | None, _header("X-JWT-Token", "An HMAC JWT with tenant_id and user_id.")],
     authorization: Annotated[str | None, _header("Authorization", "`Bearer <key or JWT>`, or `JWT <token>`.")],
 ) -> Caller:
-    settings = retriever.stores.settings
+    settings = stores.settings
     scheme, _, value = (authorization or "").partition(" ")
     scheme, value = scheme.lower(), value.strip()
     if scheme == "jwt" or (scheme == "bearer" and value.count(".") == 2 and value != settings.shared_api_key):
@@ -67,7 +73,7 @@ async def _identify(
     elif scheme == "bearer":
         key = key or value
 
-    by_key = await _check_key(key, retriever) if key else None
+    by_key = await _check_key(key, stores) if key else None
     by_token = _check_token(token, settings) if token and settings.jwt_secret else None
     if settings.require_api_key and not by_key:
         raise ApiError(401, "unauthenticated", "send an API key in X-API-Key", "X-API-Key")
@@ -82,11 +88,11 @@ async def _identify(
     return by_key or by_token or Caller()
 
 
-async def _check_key(key: str, retriever: Retriever) -> Caller | None:
-    settings, key_hash = retriever.stores.settings, hash_key(key)
+async def _check_key(key: str, stores: Stores) -> Caller | None:
+    settings, key_hash = stores.settings, hash_key(key)
     if settings.shared_api_key and hmac.compare_digest(key_hash, hash_key(settings.shared_api_key)):
         return Caller(settings.api_key_tenant, shared_key=True, actor="shared-key")
-    if stored := await retriever.stores.mongo.keys.valid(key_hash):
+    if stored := await stores.mongo.keys.valid(key_hash):
         rights = _EVERY_RIGHT if Right.ADMIN in stored.rights else frozenset(stored.rights)
         return Caller(stored.tenant_id, rights=rights, actor=f"key:{stored.id}")
     if settings.authenticates or key.startswith(PREFIX):
@@ -115,7 +121,7 @@ def _check_token(token: str, settings: Settings) -> Caller:
         raise ApiError(401, "unauthenticated", f"the JWT is not valid: {one_line(error)}", "X-JWT-Token") from None
 
 
-def _needs(right: Right) -> Any:
+def needs(right: Right) -> Any:
     async def check(caller: Annotated[Caller, Depends(_identify)]) -> Caller:
         if right not in caller.rights:
             raise ApiError(403, "forbidden", f"this credential lacks the {right} right")
@@ -125,6 +131,6 @@ def _needs(right: Right) -> Any:
 
 
 AnyCaller = Annotated[Caller, Depends(_identify)]
-MayRead = Annotated[Caller, _needs(Right.READ)]
-MayWrite = Annotated[Caller, _needs(Right.WRITE)]
-MayAdminister = Annotated[Caller, _needs(Right.ADMIN)]
+MayRead = Annotated[Caller, needs(Right.READ)]
+MayWrite = Annotated[Caller, needs(Right.WRITE)]
+MayAdminister = Annotated[Caller, needs(Right.ADMIN)]

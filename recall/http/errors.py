@@ -51,17 +51,13 @@ def _as_api_error(error: Exception) -> ApiError:
             return ApiError(503, "unavailable", f"{error.store} is unavailable: try again shortly")
         case RequestValidationError():
             first = error.errors()[0]
-            path = [
-                str(part) for part in first["loc"][1:] if re.fullmatch(r"[\w.]+", str(part))
-            ]  # not a union's branch
+            # A part that is not a name or an index is the branch of a union, and is left out.
+            path = [str(part) for part in first["loc"][1:] if re.fullmatch(r"[\w.]+", str(part))]
             field = ".".join(path)[:100] or "body"
             return ApiError(400, "invalid_field", f"{field}: {first['msg'].removeprefix('Value error, ')}", field)
         case HTTPException():
-            return ApiError(
-                error.status_code,
-                {404: "not_found", 405: "wrong_method"}.get(error.status_code, "bad_request"),
-                error.detail,
-            )
+            code = {404: "not_found", 405: "wrong_method"}.get(error.status_code, "bad_request")
+            return ApiError(error.status_code, code, error.detail)
     return ApiError(500, "internal_error", "the request failed: see the API's log")
 
 

@@ -13,7 +13,7 @@ from ...schemas.fields import Fields, Json, check_count, replace_field
 from ...schemas.ids import User, digest
 from ...schemas.parsing import split_messages
 from ..writes import write_events
-from .auth import AppRetriever, MayRead, MayWrite
+from .auth import AppStores, MayRead, MayWrite
 from .errors import ApiError
 from .memory_routes import Owner
 
@@ -26,7 +26,7 @@ _MAY_PEND: dict[int | str, dict[str, Any]] = {202: {"model": EventsAdded, "descr
 
 @router.post("/events", responses=_MAY_PEND)
 async def add_events(
-    record: Annotated[Json, Body()], caller: MayWrite, retriever: AppRetriever, response: Response
+    record: Annotated[Json, Body()], caller: MayWrite, stores: AppStores, response: Response
 ) -> EventsAdded:
     """An event as a producer would publish it, or one user's `messages`. If one is refused, none is stored."""
     fields = Fields(record)
@@ -45,7 +45,7 @@ async def add_events(
         records[Fields(part).identifier("event_id") or uuid.uuid4().hex] = part
     if len(records) < len(parts):
         raise ApiError(409, "id_conflict", "two of the messages have the same `event_id`", "event_id")
-    if not (stored := await write_events(retriever.stores, records)):
+    if not (stored := await write_events(stores, records)):
         response.status_code = 202
     return EventsAdded(event_ids=list(records), stored=stored)
 
@@ -57,13 +57,13 @@ def _owned(record: Json, user: User) -> Json:
 @router.get("/events")
 async def list_events(
     user: Owner,
-    retriever: AppRetriever,
+    stores: AppStores,
     before: Annotated[int | None, Query(ge=1, lt=2**62, description="A `seq`.")] = None,
     limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
     event_id: Annotated[list[Identifier] | None, Query(max_length=100, description="Only these.")] = None,
 ) -> EventPage:
     """The latest ones, oldest first, with their chains. Listing does not count as reading."""
-    mongo, now = retriever.stores.mongo, utc_now()
+    mongo, now = stores.mongo, utc_now()
     if event_id:
         events = sorted((await mongo.events.get(map(user.event_key, event_id))).values(), key=lambda event: event.seq)
         earlier = []
@@ -74,9 +74,7 @@ async def list_events(
     segments = await mongo.segments.get({e.segment_id for e in events if e.segment_id and not e.chain_id})
     return EventPage(
         events=[EventView.model_validate(dict(event) | {"content": event.text}) for event in events],
-        chains=[
-            ChainView(**dict(chain), heat=heat(chain, now, retriever.stores.settings)) for chain in chains.values()
-        ],
+        chains=[ChainView(**dict(chain), heat=heat(chain, now, stores.settings)) for chain in chains.values()],
         rejected={key: segment.gate.reason for key, segment in segments.items() if not segment.chain_id},
         next_before=events[0].seq if earlier else None,
     )
@@ -84,13 +82,13 @@ async def list_events(
 
 @router.get("/users")
 async def list_users(
-    caller: MayRead, retriever: AppRetriever, tenant_id: Identifier | None = None, after: Identifier | None = None
+    caller: MayRead, stores: AppStores, tenant_id: Identifier | None = None, after: Identifier | None = None
 ) -> UserPage:
     """A tenant's users in the order of their ids. A JWT sees only its own."""
     scope = caller.user(tenant_id, after or "-")
     if caller.user_id:
         return UserPage(tenant_id=scope.tenant_id, user_ids=[caller.user_id], next_after=None)
-    mongo, asked = retriever.stores.mongo, (scope.tenant_id, after or "", _USERS_PER_PAGE + 1)
+    mongo, asked = stores.mongo, (scope.tenant_id, after or "", _USERS_PER_PAGE + 1)
     found = sorted({*await mongo.events.user_ids(*asked), *await mongo.memories.user_ids(*asked)})
     return UserPage(
         tenant_id=scope.tenant_id,
@@ -101,9 +99,9 @@ async def list_users(
 
 
 @router.get("/changes")
-async def changes(user: Owner, retriever: AppRetriever) -> Changes:
+async def changes(user: Owner, stores: AppStores) -> Changes:
     """A cheap way to ask whether anything of a user's is new."""
-    mongo = retriever.stores.mongo
+    mongo = stores.mongo
     marks = [await watched.last_change(user) for watched in (mongo.segments, mongo.chains, mongo.memories)]
     erasures = sum(tombstone.progress for tombstone in await mongo.tombstones.of_users([user]))
     return Changes(mark=digest((await mongo.events.last_seqs([user]))[user], erasures, *map(str, marks)))

@@ -9,23 +9,15 @@ from fastapi import APIRouter, Depends, Query, Response
 from ...cognition.redaction import redact_command
 from ...schemas.api import AuditEntry, AuditPage, CommandState, MemoryPage, MemoryView, MemoryWritten
 from ...schemas.base import Identifier, utc_now
-from ...schemas.commands import (
-    Body,
-    EraseBody,
-    RememberBody,
-    ResolveBody,
-    UpdateBody,
-    command_key,
-    parse_command,
-)
+from ...schemas.commands import Body, EraseBody, RememberBody, ResolveBody, UpdateBody, command_key, parse_command
 from ...schemas.errors import BadInput
 from ...schemas.ids import User
 from ...schemas.limits import MAX_TAGS
 from ...schemas.memories import Memory, Tier
 from ...schemas.results import CommandOutcome
 from ...sinks.outbox import send_command
-from ..retrieve.retriever import Retriever
-from .auth import AppRetriever, Caller, MayRead, MayWrite
+from ...sinks.stores import Stores
+from .auth import AppRetriever, AppStores, MayRead, MayWrite
 from .errors import ApiError
 
 router = APIRouter(tags=["memories"])
@@ -33,6 +25,7 @@ router = APIRouter(tags=["memories"])
 _MAY_PEND: dict[int | str, dict[str, Any]] = {
     202: {"model": CommandState, "description": "Kafka has the command: ask `/commands/{command_id}` for its outcome."}
 }
+Written = MemoryWritten | CommandState
 Limit = Annotated[int, Query(ge=1, le=1_000)]
 
 
@@ -43,17 +36,17 @@ def _reading(caller: MayRead, tenant_id: Identifier | None = None, user_id: Iden
 Owner = Annotated[User, Depends(_reading)]
 
 
-class _Sender:
+class _CommandSender:
     def __init__(
         self,
         caller: MayWrite,
-        retriever: AppRetriever,
+        stores: AppStores,
         response: Response,
         tenant_id: Identifier | None = None,
         user_id: Identifier | None = None,
         command_id: Identifier | None = None,
     ) -> None:
-        self._caller, self._retriever, self._response = caller, retriever, response
+        self._caller, self._stores, self._response = caller, stores, response
         self._in_query = {"tenant_id": tenant_id, "user_id": user_id, "command_id": command_id}
 
     async def send(self, kind: str, body: Body | None, **fields: str) -> tuple[User, CommandState]:
@@ -62,10 +55,11 @@ class _Sender:
             if value and (given.get(name) or value) != value:
                 raise ApiError(400, "ambiguous_field", f"{name}: the query and the body differ", name)
             given[name] = value or given.get(name)
-        user = await self._owner(given["tenant_id"], given["user_id"], fields.get("memory_id"))
+        stores, caller, asked = self._stores, self._caller, (given["tenant_id"], given["user_id"])
+        memory_id = fields.get("memory_id")
+        user = await _owner_of(memory_id, caller, stores, *asked) if memory_id else caller.user(*asked)
         command_id = given["command_id"] or uuid.uuid4().hex
-        command = parse_command(kind, given | fields | {"actor": self._caller.actor}, user, command_id)
-        stores = self._retriever.stores
+        command = parse_command(kind, given | fields | {"actor": caller.actor}, user, command_id)
         outcome = await send_command(redact_command(command, user), user, stores, stores.settings.write_wait_seconds)
         if outcome is None:
             self._response.status_code = 202
@@ -74,50 +68,39 @@ class _Sender:
             raise BadInput(outcome.code, outcome.reason or "")
         return user, _state(outcome)
 
-    async def write(self, kind: str, body: Body | None, **fields: str) -> MemoryWritten | CommandState:
+    async def write(self, kind: str, body: Body | None, **fields: str) -> Written:
         user, state = await self.send(kind, body, **fields)
         if not state.memory_id:
             return state
-        memory = await _find(self._retriever, state.memory_id, user, deleted_too=True)
+        memory = await _find(self._stores, state.memory_id, user, deleted_too=True)
         return MemoryWritten(
             **dict(MemoryView.of(memory)), command_id=state.command_id, deduplicated=state.deduplicated
         )
 
-    async def _owner(self, tenant_id: str | None, user_id: str | None, memory_id: str | None) -> User:
-        if memory_id:
-            return await _owner_of(self._retriever, self._caller, memory_id, tenant_id, user_id)
-        return self._caller.user(tenant_id, user_id)
 
-
-Sender = Annotated[_Sender, Depends()]
+Sender = Annotated[_CommandSender, Depends()]
 
 
 async def _owner_of(
-    retriever: Retriever, caller: Caller, memory_id: str, tenant_id: str | None, user_id: str | None
+    memory_id: Identifier,
+    caller: MayRead,
+    stores: AppStores,
+    tenant_id: Identifier | None = None,
+    user_id: Identifier | None = None,
 ) -> User:
-    """The id is enough to say whose a memory is. Somebody else's is answered like one that does not exist."""
-    memory = (await retriever.stores.mongo.memories.get([memory_id])).get(memory_id)
+    """Find out whose a memory is. Somebody else's gets the same answer as one that does not exist."""
+    memory = (await stores.mongo.memories.get([memory_id])).get(memory_id)
     tenant_id, user_id = caller.tenant(tenant_id), caller.user_id or user_id
     if not memory or tenant_id not in (None, memory.tenant_id) or user_id not in (None, memory.user_id):
         raise _no_such_memory()
     return memory.user
 
 
-async def _owner_to_read(
-    memory_id: Identifier,
-    caller: MayRead,
-    retriever: AppRetriever,
-    tenant_id: Identifier | None = None,
-    user_id: Identifier | None = None,
-) -> User:
-    return await _owner_of(retriever, caller, memory_id, tenant_id, user_id)
+OwnerOfMemory = Annotated[User, Depends(_owner_of)]
 
 
-OwnerOfMemory = Annotated[User, Depends(_owner_to_read)]
-
-
-async def _find(retriever: Retriever, memory_id: str, user: User, *, deleted_too: bool = False) -> Memory:
-    memory = (await retriever.stores.mongo.memories.get([memory_id])).get(memory_id)
+async def _find(stores: Stores, memory_id: str, user: User, *, deleted_too: bool = False) -> Memory:
+    memory = (await stores.mongo.memories.get([memory_id])).get(memory_id)
     if (
         not memory
         or memory.user != user
@@ -137,7 +120,7 @@ def _state(outcome: CommandOutcome) -> CommandState:
 
 
 @router.post("/memories", responses=_MAY_PEND)
-async def remember(body: RememberBody, sender: Sender) -> MemoryWritten | CommandState:
+async def remember(body: RememberBody, sender: Sender) -> Written:
     """Store a memory. One that the user has already is reinforced, and returned."""
     return await sender.write("remember", body, memory_type=body.type)
 
@@ -145,7 +128,7 @@ async def remember(body: RememberBody, sender: Sender) -> MemoryWritten | Comman
 @router.get("/memories")
 async def list_memories(
     user: Owner,
-    retriever: AppRetriever,
+    stores: AppStores,
     include: Literal["current", "all"] = "current",
     tier: Annotated[Tier | None, Query(alias="type")] = None,
     tag: Annotated[list[Identifier] | None, Query(max_length=MAX_TAGS)] = None,
@@ -157,7 +140,7 @@ async def list_memories(
     if cursor:
         milliseconds, _, memory_id = cursor.partition("-")
         before = datetime.fromtimestamp(int(milliseconds) / 1000, UTC), memory_id
-    found = await retriever.stores.mongo.memories.newest(
+    found = await stores.mongo.memories.newest(
         user, utc_now(), limit + 1, before=before, current_only=include == "current", tier=tier, tags=tag or ()
     )
     last = found[limit - 1] if len(found) > limit else None
@@ -172,43 +155,37 @@ async def get_memory(
     memory_id: Identifier, user: OwnerOfMemory, retriever: AppRetriever, touch: bool = True
 ) -> MemoryView:
     """This counts as a read, a moment after the answer, unless `touch` is false."""
-    memory = await _find(retriever, memory_id, user)
+    memory = await _find(retriever.stores, memory_id, user)
     if touch:
         await retriever.touches.send(user, (), [memory.id])
     return MemoryView.of(memory)
 
 
 @router.patch("/memories/{memory_id}", responses=_MAY_PEND)
-async def update_memory(memory_id: Identifier, body: UpdateBody, sender: Sender) -> MemoryWritten | CommandState:
+async def update_memory(memory_id: Identifier, body: UpdateBody, sender: Sender) -> Written:
     """409 if the memory has changed since `version`."""
     return await sender.write("update", body, memory_id=memory_id)
 
 
 @router.delete("/memories/{memory_id}", responses=_MAY_PEND)
-async def delete_memory(
-    memory_id: Identifier, sender: Sender, body: Body | None = None
-) -> MemoryWritten | CommandState:
+async def delete_memory(memory_id: Identifier, sender: Sender, body: Body | None = None) -> Written:
     """It can be restored, so its text is still held. `/erase` removes text for good."""
     return await sender.write("delete", body, memory_id=memory_id)
 
 
 @router.post("/memories/{memory_id}/promote", responses=_MAY_PEND)
-async def promote_memory(
-    memory_id: Identifier, sender: Sender, body: Body | None = None
-) -> MemoryWritten | CommandState:
+async def promote_memory(memory_id: Identifier, sender: Sender, body: Body | None = None) -> Written:
     return await sender.write("promote", body, memory_id=memory_id)
 
 
 @router.post("/memories/{memory_id}/restore", responses=_MAY_PEND)
-async def restore_memory(
-    memory_id: Identifier, sender: Sender, body: Body | None = None
-) -> MemoryWritten | CommandState:
+async def restore_memory(memory_id: Identifier, sender: Sender, body: Body | None = None) -> Written:
     """Undo a delete or a prune, or overrule the decision that superseded it."""
     return await sender.write("restore", body, memory_id=memory_id)
 
 
 @router.post("/memories/{memory_id}/resolve", responses=_MAY_PEND)
-async def resolve_memory(memory_id: Identifier, body: ResolveBody, sender: Sender) -> MemoryWritten | CommandState:
+async def resolve_memory(memory_id: Identifier, body: ResolveBody, sender: Sender) -> Written:
     """Settle a pair that is flagged as a possible contradiction."""
     return await sender.write("resolve", body, memory_id=memory_id)
 
@@ -217,13 +194,13 @@ async def resolve_memory(memory_id: Identifier, body: ResolveBody, sender: Sende
 async def memory_audit(
     memory_id: Identifier,
     user: OwnerOfMemory,
-    retriever: AppRetriever,
+    stores: AppStores,
     limit: Limit = 100,
     cursor: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
 ) -> AuditPage:
     """Every change, newest first."""
-    await _find(retriever, memory_id, user, deleted_too=True)
-    changes = await retriever.stores.mongo.audits.of_memory(user, memory_id, cursor, limit + 1)
+    await _find(stores, memory_id, user, deleted_too=True)
+    changes = await stores.mongo.audits.of_memory(user, memory_id, cursor, limit + 1)
     earlier = [*(change.after for change in changes[1:]), None]
     entries = [AuditEntry(**dict(change), before=before) for change, before in zip(changes, earlier, strict=False)]
     return AuditPage(audit=entries[:limit], next_cursor=entries[limit - 1].version if len(entries) > limit else None)
@@ -237,10 +214,10 @@ async def erase(body: EraseBody, sender: Sender) -> CommandState:
 
 
 @router.get("/commands/{command_id:path}")
-async def command_state(command_id: Identifier, user: Owner, retriever: AppRetriever) -> CommandState:
+async def command_state(command_id: Identifier, user: Owner, stores: AppStores) -> CommandState:
     """A command that has not run yet is `pending`, and so is one that was never sent."""
     key = command_key(user, command_id)
-    receipt = (await retriever.stores.mongo.receipts.get([key])).get(key)
+    receipt = (await stores.mongo.receipts.get([key])).get(key)
     return (
         _state(receipt.outcome) if receipt else CommandState(command_id=command_id, command_type="", status="pending")
     )

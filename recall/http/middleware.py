@@ -52,8 +52,8 @@ class RequestChecks:
         try:
             self._check_origin(request)
             unread = [{"type": "http.request", "body": await _read_json(request)}]
-        except ApiError as refusal:
-            return await refusal.response()(scope, receive, timed_send)
+        except ApiError as refused:
+            return await refused.response()(scope, receive, timed_send)
         except ClientDisconnect:
             return None
 
@@ -65,10 +65,8 @@ class RequestChecks:
 
     def _check_origin(self, request: Request) -> None:
         """With no authentication, a web page must reach us neither by a rebound DNS name nor across origins."""
-        for header, url in (
-            ("Host", "//" + request.headers.get("host", "")),
-            ("Origin", request.headers.get("origin")),
-        ):
+        urls = {"Host": "//" + request.headers.get("host", ""), "Origin": request.headers.get("origin")}
+        for header, url in urls.items():
             if self._local_only and url is not None and not _names_loopback(url):
                 message = f"without authentication, {header} must be localhost or a loopback address"
                 raise ApiError(403, "foreign_host", message, header)
@@ -85,6 +83,6 @@ async def _read_json(request: Request) -> bytes:
         # Stricter than FastAPI's parser: no NaN, lone surrogate, deep nesting or integer beyond 64 bits gets through.
         return orjson.dumps(decode_record(bytes(body))) if body else b""
     except BadInput as error:
-        refusal = ApiError.of(error)
-        refusal.problem.field = "body"
-        raise refusal from None
+        refused = ApiError.of(error)
+        refused.problem.field = "body"
+        raise refused from None

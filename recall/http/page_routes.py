@@ -10,7 +10,7 @@ from ...schemas.base import Identifier
 from ...schemas.browsing import LetterView, Pipeline
 from ...schemas.topics import StageName, Topic
 from ...sinks.dead_letters import read_letters
-from .auth import AppRetriever, MayRead
+from .auth import AppStores, MayRead
 from .errors import ApiError
 
 files = APIRouter(include_in_schema=False)
@@ -40,9 +40,9 @@ async def page_file(name: str) -> Response:
 
 
 @router.get("/pipeline")
-async def pipeline(caller: MayRead, retriever: AppRetriever, tenant_id: Identifier | None = None) -> Pipeline:
+async def pipeline(caller: MayRead, stores: AppStores, tenant_id: Identifier | None = None) -> Pipeline:
     """Each stage's lag, for all tenants together, and the latest dead letters that the caller may see."""
-    stores, tenant_id = retriever.stores, caller.tenant(tenant_id)
+    tenant_id = caller.tenant(tenant_id)
     ends = await stores.cluster.end_offsets([*Topic, *stores.settings.mappings])
     lag = {stage: sum(lag.records for lag in await stores.cluster.lag(stage, ends)) for stage in StageName}
     letters = [

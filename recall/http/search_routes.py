@@ -9,7 +9,7 @@ from ...schemas.api import ContextRequest, ContextResponse, GraphResponse, Searc
 from ...schemas.base import Identifier
 from ..present import context as contexts
 from ..present import search as searches
-from .auth import AppRetriever, MayRead
+from .auth import AppRetriever, AppStores, MayRead
 
 router = APIRouter(tags=["recall"])
 
@@ -29,13 +29,13 @@ async def context(body: ContextRequest, caller: MayRead, retriever: AppRetriever
 @router.get("/graph")
 async def graph(
     caller: MayRead,
-    retriever: AppRetriever,
+    stores: AppStores,
     tenant_id: Identifier | None = None,
     user_id: Identifier | None = None,
     regroup: bool = False,
 ) -> GraphResponse:
     """A user's whole knowledge graph. Its communities are the last analytics job's, unless `regroup` finds them now."""
-    found = await retriever.stores.graph.read(caller.user(tenant_id, user_id))
+    found = await stores.graph.read(caller.user(tenant_id, user_id))
     if regroup:
         found.nodes, found.communities = await asyncio.to_thread(find_communities, found)
     return GraphResponse.model_validate(found, from_attributes=True)

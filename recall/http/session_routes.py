@@ -14,15 +14,16 @@ from ...schemas.base import Identifier, utc_now
 from ...schemas.events import Session
 from ...schemas.fields import Json, as_text
 from ...schemas.ids import DEFAULT, digest
+from ...schemas.keys import Right
 from ...schemas.parsing import metadata_of
 from ...schemas.topics import Job, Topic
 from ...sinks.kafka.publisher import Outgoing
+from ...sinks.stores import Stores
 from ..present.context import collect_parts
 from ..present.search import search
 from ..rank.ranking import chains_read, memories_read
-from ..retrieve.retriever import Retriever
 from ..writes import write_events
-from .auth import AppRetriever, Caller, MayAdminister, MayRead, MayWrite
+from .auth import AppRetriever, AppStores, Caller, MayAdminister, MayWrite, needs
 from .errors import ApiError
 
 router = APIRouter(tags=["athena"])
@@ -31,40 +32,27 @@ _PENDING = "Kafka has it, and the pipeline is behind: do not send it again under
 _MAY_PEND: dict[int | str, dict[str, Any]] = {202: {"description": _PENDING}}
 
 
-async def _find_session(
-    retriever: Retriever, caller: Caller, session_id: str, tenant_id: str | None, user_id: str | None
-) -> Session:
-    found = await retriever.stores.mongo.sessions.named(session_id, caller.tenant(tenant_id), caller.user_id or user_id)
-    if not found:  # the same answer whether it does not exist or is somebody else's
-        raise ApiError(404, "not_found", "there is no such session", "session_id")
-    if len(found) > 1:
-        message = "several users have a session with this id: add the tenant_id and user_id query parameters"
-        raise ApiError(409, "ambiguous_session", message, "user_id")
-    return found[0]
+def _session_for(right: Right) -> Any:
+    async def find(
+        session_id: Identifier,
+        caller: Annotated[Caller, needs(right)],
+        stores: AppStores,
+        tenant_id: Identifier | None = None,
+        user_id: Identifier | None = None,
+    ) -> Session:
+        found = await stores.mongo.sessions.named(session_id, caller.tenant(tenant_id), caller.user_id or user_id)
+        if not found:  # the answer is the same whether it does not exist or is somebody else's
+            raise ApiError(404, "not_found", "there is no such session", "session_id")
+        if len(found) > 1:
+            message = "several users have a session with this id: add the tenant_id and user_id query parameters"
+            raise ApiError(409, "ambiguous_session", message, "user_id")
+        return found[0]
+
+    return Depends(find)
 
 
-async def _to_read(
-    session_id: Identifier,
-    caller: MayRead,
-    retriever: AppRetriever,
-    tenant_id: Identifier | None = None,
-    user_id: Identifier | None = None,
-) -> Session:
-    return await _find_session(retriever, caller, session_id, tenant_id, user_id)
-
-
-async def _to_write(
-    session_id: Identifier,
-    caller: MayWrite,
-    retriever: AppRetriever,
-    tenant_id: Identifier | None = None,
-    user_id: Identifier | None = None,
-) -> Session:
-    return await _find_session(retriever, caller, session_id, tenant_id, user_id)
-
-
-Readable = Annotated[Session, Depends(_to_read)]
-Writable = Annotated[Session, Depends(_to_write)]
+Readable = Annotated[Session, _session_for(Right.READ)]
+Writable = Annotated[Session, _session_for(Right.WRITE)]
 
 
 def _scope(session: Session) -> Json:
@@ -72,7 +60,7 @@ def _scope(session: Session) -> Json:
 
 
 @router.post("/sessions")
-async def create_session(body: athena.NewSession, caller: MayWrite, retriever: AppRetriever) -> athena.SessionInfo:
+async def create_session(body: athena.NewSession, caller: MayWrite, stores: AppStores) -> athena.SessionInfo:
     user, session_id = caller.user(body.tenant_id, body.user_id), str(uuid.uuid4())
     session = Session(
         **user._asdict(),
@@ -82,7 +70,7 @@ async def create_session(body: athena.NewSession, caller: MayWrite, retriever: A
         metadata=redact_json(metadata_of(body.metadata)),
         created_at=utc_now(),
     )
-    await retriever.stores.mongo.sessions.insert([session])
+    await stores.mongo.sessions.insert([session])
     return athena.SessionInfo(**dict(session))
 
 
@@ -92,9 +80,8 @@ async def get_session(session: Readable) -> athena.SessionInfo:
 
 
 @router.delete("/sessions/{session_id}")
-async def delete_session(session: Writable, retriever: AppRetriever) -> athena.Done:
+async def delete_session(session: Writable, stores: AppStores) -> athena.Done:
     """End a session: its open segments close, and these routes forget it. What was said stays remembered."""
-    stores = retriever.stores
     command = _scope(session) | {"type": "close", "agent_id": None, "command_id": uuid.uuid4().hex}
     message = Outgoing(Topic.COMMANDS, as_text(command).encode(), session.user)
     await stores.publisher.publish_within([message], stores.settings.write_wait_seconds)
@@ -102,8 +89,8 @@ async def delete_session(session: Writable, retriever: AppRetriever) -> athena.D
     return athena.Done(message="the session has ended; its events are still remembered")
 
 
-async def _write(retriever: Retriever, response: Response, records: dict[str, Json]) -> str:
-    if await write_events(retriever.stores, records):
+async def _write(stores: Stores, response: Response, records: dict[str, Json]) -> str:
+    if await write_events(stores, records):
         return ""
     response.status_code = 202
     return _PENDING
@@ -111,7 +98,7 @@ async def _write(retriever: Retriever, response: Response, records: dict[str, Js
 
 @router.post("/sessions/{session_id}/interactions", responses=_MAY_PEND)
 async def store_interaction(
-    body: athena.NewInteraction, session: Writable, retriever: AppRetriever, response: Response
+    body: athena.NewInteraction, session: Writable, stores: AppStores, response: Response
 ) -> athena.InteractionStored:
     interaction_id = body.interaction_id or uuid.uuid4().hex
     shared = _scope(session) | {"timestamp": body.timestamp, "metadata": body.metadata}
@@ -122,17 +109,17 @@ async def store_interaction(
     }
     if not records:
         raise ApiError(400, "missing_content", "give user_message, agent_response or both", "user_message")
-    message = await _write(retriever, response, records)
+    message = await _write(stores, response, records)
     return athena.InteractionStored(interaction_id=interaction_id, event_ids=list(records), message=message)
 
 
 @router.post("/sessions/{session_id}/events", responses=_MAY_PEND)
 async def store_event(
-    body: athena.NewEvent, session: Writable, retriever: AppRetriever, response: Response
+    body: athena.NewEvent, session: Writable, stores: AppStores, response: Response
 ) -> athena.EventStored:
     event_id = body.event_id or uuid.uuid4().hex
     record = dict(body) | _scope(session) | {"role": body.role or "system"}
-    return athena.EventStored(event_id=event_id, message=await _write(retriever, response, {event_id: record}))
+    return athena.EventStored(event_id=event_id, message=await _write(stores, response, {event_id: record}))
 
 
 @router.get("/sessions/{session_id}/context")
@@ -186,13 +173,13 @@ def _session_hit(hit: Hit) -> athena.SessionHit:
 
 
 @router.get("/sessions/{session_id}/segments")
-async def session_segments(session: Readable, retriever: AppRetriever) -> athena.Segments:
-    segments = await retriever.stores.mongo.segments.of_session(session.user, session.session_id)
+async def session_segments(session: Readable, stores: AppStores) -> athena.Segments:
+    segments = await stores.mongo.segments.of_session(session.user, session.session_id)
     return athena.Segments(segments=[athena.SegmentInfo(**dict(segment)) for segment in segments])
 
 
-async def _chains(session: Session, retriever: Retriever) -> list[athena.ChainInfo]:
-    stores, now = retriever.stores, utc_now()
+async def _chains(session: Session, stores: Stores) -> list[athena.ChainInfo]:
+    now = utc_now()
     segments = await stores.mongo.segments.of_session(session.user, session.session_id)
     chains = await stores.mongo.chains.get({segment.chain_id for segment in segments if segment.chain_id})
     return [
@@ -202,20 +189,20 @@ async def _chains(session: Session, retriever: Retriever) -> list[athena.ChainIn
 
 
 @router.get("/sessions/{session_id}/analysis/topics")
-async def session_topics(session: Readable, retriever: AppRetriever) -> athena.Topics:
-    return athena.Topics(topics=await _chains(session, retriever))
+async def session_topics(session: Readable, stores: AppStores) -> athena.Topics:
+    return athena.Topics(topics=await _chains(session, stores))
 
 
 @router.get("/sessions/{session_id}/analysis/heat")
-async def session_heat(session: Readable, retriever: AppRetriever) -> athena.Heat:
-    chains = sorted(await _chains(session, retriever), key=lambda chain: -chain.heat_score)
+async def session_heat(session: Readable, stores: AppStores) -> athena.Heat:
+    chains = sorted(await _chains(session, stores), key=lambda chain: -chain.heat_score)
     return athena.Heat(average_heat=fmean(chain.heat_score for chain in chains) if chains else 0, chains=chains)
 
 
 @router.post("/admin/analytics/trigger")
-async def trigger_analytics(caller: MayAdminister, retriever: AppRetriever) -> athena.Done:
+async def trigger_analytics(caller: MayAdminister, stores: AppStores) -> athena.Done:
     """Start a pass over the credential's tenant."""
-    settings = retriever.stores.settings
+    settings = stores.settings
     ticks = Outgoing.ticks(Job.ANALYTICS, range(settings.partitions), utc_now(), caller.tenant_id)
-    await retriever.stores.publisher.publish_within(ticks, settings.write_wait_seconds)
+    await stores.publisher.publish_within(ticks, settings.write_wait_seconds)
     return athena.Done(message="analytics has started")

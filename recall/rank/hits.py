@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from ...schemas.api import Hit
 from ...schemas.chains import Chain
@@ -29,10 +28,8 @@ def event_hit(index: UserIndex, row: int, score: float = 0) -> Hit:
 
 
 def chain_hit(chain: Chain, sources: Sequence[Event], score: float = 0) -> Hit:
-    said = [_Said(event.event_id, event.timestamp, event.session_id) for event in sources]
-    return _derived(
-        said, kind="chain", id=chain.id, content=chain.summary, score=score, chain_id=chain.id, name=chain.topic
-    )
+    about = {"id": chain.id, "chain_id": chain.id, "name": chain.topic}
+    return _derived(sources, kind="chain", content=chain.summary, score=score, **about)
 
 
 def memory_hit(memory: Memory, seen: Sequence[Observation], score: float = 0, as_of: datetime | None = None) -> Hit:
@@ -55,13 +52,7 @@ def edge_hit(edge: Edge, triple: KeyedTriple, seen: Sequence[Observation], score
     return _derived(seen, kind="edge", id=edge.key, content=triple.in_short(edge.relation), score=score)
 
 
-class _Said(NamedTuple):
-    source: str
-    timestamp: datetime
-    session_id: str
-
-
-def _derived(sources: Sequence[_Said | Observation], **fields: object) -> Hit:
+def _derived(sources: Sequence[Event | Observation], **fields: object) -> Hit:
     latest = max(sources, key=lambda said: said.timestamp)
-    ids = list(dict.fromkeys(said.source for said in sources))[-MAX_SOURCES:]
+    ids = list(dict.fromkeys(s.event_id if isinstance(s, Event) else s.source for s in sources))[-MAX_SOURCES:]
     return Hit.model_validate(fields | {"timestamp": latest.timestamp, "session_id": latest.session_id, "sources": ids})

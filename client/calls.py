@@ -1,4 +1,4 @@
-"""What each method asks of the API, whichever client then sends it."""
+"""The request of each method, shared by both clients."""
 
 import uuid
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The two clients. They differ only in how they wait."""
+"""The blocking client and the async one."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
@@ -94,7 +94,7 @@ class Client(_Base[httpx.Client]):
     erase = _blocking(Calls.erase)
 
     def tail(self, topic: ResultTopic, *, group: str | None = None, follow: bool = True) -> Iterator[ResultMessage]:
-        """From Kafka: from the start, or from where `group` left off. Without `follow`, it stops at the end."""
+        """Read Kafka from the start, or from where `group` left off. Without `follow`, stop at the end."""
         with closing(Tail(self._settings, topic, group, follow=follow)) as tail:
             while not tail.is_finished:
                 if (message := tail.poll()) and self._is_ours(message):
@@ -121,8 +121,8 @@ class AsyncClient(_Base[httpx.AsyncClient]):
     async def tail(
         self, topic: ResultTopic, *, group: str | None = None, follow: bool = True
     ) -> AsyncIterator[ResultMessage]:
-        """As `Client.tail`."""
-        # One thread, so that closing waits for a poll that a cancellation has left running.
+        """See `Client.tail`."""
+        # With one thread, closing waits for a poll that a cancellation has left running.
         with ThreadPoolExecutor(1) as thread:
             run = partial(asyncio.get_running_loop().run_in_executor, thread)
             tail = await run(partial(Tail, self._settings, topic, group, follow=follow))

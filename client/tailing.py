@@ -30,7 +30,7 @@ _CONNECT_SECONDS = 10
 
 
 class Tail:
-    """Blocks. A message counts as handled, and is committed for the group, once the next one is asked for."""
+    """A blocking consumer. A message is committed for the group once the next one is asked for."""
 
     def __init__(self, settings: Settings, topic: str, group: str | None, *, follow: bool) -> None:
         import confluent_kafka as kafka
@@ -69,7 +69,7 @@ class Tail:
         return not (self._follow or self._unfinished)
 
     def poll(self) -> ResultMessage | None:
-        """None if nothing came soon, or if it is of a type that a later release added."""
+        """Return None if no message came soon, or if a later release added its type."""
         from confluent_kafka import KafkaError, KafkaException
 
         if self._commits and self._handled is not None:

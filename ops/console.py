@@ -18,7 +18,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def plain(value: object) -> Text:
-    """Text that cannot steer the terminal."""
+    """Replace control characters, which a terminal would obey."""
     return Text(_CONTROL.sub("\ufffd", str(value)))
 
 

@@ -9,7 +9,7 @@ from ..sinks.stores import Stores
 
 
 async def export(stores: Stores, user: User) -> AsyncIterator[dict[str, Any]]:
-    """One record for each document and blob. Vectors and the Redis mirror are left out: they only repeat these."""
+    """Yield each document and blob. Vectors and the Redis mirror are left out, since they derive from these."""
     mongo = stores.mongo
     for kind, collection in {
         "session": mongo.sessions,

@@ -1,4 +1,4 @@
-"""The `memstream` command with an embedder that costs next to nothing, as one on a GPU or another machine would."""
+"""The `memstream` command with an embedder that costs almost no CPU, like one on a GPU. `bench` runs it."""
 
 import zlib
 from collections.abc import Sequence

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from ..cognition.redaction import redact
 from ..schemas.settings import Settings
 
-_FAUSTS_CHATTER = "memstream.topologies.faust_fixes"  # Faust logs under the module of our subclasses
+_FAUST_LOGGER = "memstream.topologies.faust_fixes"  # Faust logs under the module of our subclasses
 
 
 def start_logging(settings: Settings) -> None:
@@ -19,7 +19,7 @@ def start_logging(settings: Settings) -> None:
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("memstream").setLevel(level)
-    logging.getLogger(_FAUSTS_CHATTER).setLevel(max(level, logging.WARNING))
+    logging.getLogger(_FAUST_LOGGER).setLevel(max(level, logging.WARNING))
 
 
 class JsonFormatter(logging.Formatter):
@@ -28,7 +28,7 @@ class JsonFormatter(logging.Formatter):
         self._secrets = sorted(secrets, key=len, reverse=True)
 
     def format(self, record: logging.LogRecord) -> str:
-        is_ours = record.name.startswith("memstream.") and record.name != _FAUSTS_CHATTER
+        is_ours = record.name.startswith("memstream.") and record.name != _FAUST_LOGGER
         message = redact(record.getMessage() if is_ours else _without_objects(record))
         for secret in self._secrets:
             message = message.replace(secret, "[REDACTED]")
@@ -39,7 +39,7 @@ class JsonFormatter(logging.Formatter):
             "message": message,
         }
         if record.exc_info and (error := record.exc_info[1]):
-            # Its type and where it arose, but not its words, which often quote the input.
+            # The error's message is left out, since it often quotes the input.
             frames = traceback.extract_tb(error.__traceback__)
             line |= {"error": type(error).__name__, "stack": [f"{f.filename}:{f.lineno} in {f.name}" for f in frames]}
         return json.dumps(line)

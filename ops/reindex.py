@@ -26,7 +26,7 @@ class Rebuilt:
 
 
 async def reindex(stores: Stores, encoder: Encoder, *, restart: bool = False) -> Rebuilt:
-    """Goes on where an interrupted run stopped. A vector that is right already is not computed again."""
+    """This resumes an interrupted run, and does not compute a correct vector again."""
     mongo = stores.mongo
     await check_format(mongo)
     await stores.graph.prepare()
@@ -73,15 +73,15 @@ class _Rebuild:
                 vectors += await VectorIndex(space, self.stores, self.encoder).reconcile(self.user, self._count_events)
             await rebuild_graph(self.user, await mongo.memories.of_user(self.user), self.stores)
             await analyse_user(self.user, self.stores)
-            await self._windows()
-            if await self._erasures() != first:  # it may have passed after the windows' events were read
+            await self._restore_windows()
+            if await self._erasures() != first:  # an erasure may have run since the windows' events were read
                 await self.stores.mirror.retain(self.user, await mongo.events.without_content(self.user))
             if await self._state() == before:
                 return vectors
         raise SetupError("the workers keep changing one user's memories: stop them, and run `memstream reindex` again")
 
     async def _state(self) -> object:
-        """Changes with whatever could make a write of ours stale. New events alone cannot."""
+        """The value changes whenever what we wrote may be stale. New events alone do not make it so."""
         mongo, user = self.stores.mongo, self.user
         return (
             await self._erasures(),
@@ -96,7 +96,7 @@ class _Rebuild:
         self.advance(sum(event.seq > self.counted_to for event in events))
         self.counted_to = max(events[-1].seq, self.counted_to)
 
-    async def _windows(self) -> None:
+    async def _restore_windows(self) -> None:
         events, mirror, user = self.stores.mongo.events, self.stores.mirror, self.user
         for agent_id in await events.agents_of(user):
             restored = False

@@ -37,7 +37,7 @@ async def publish(events: Iterable[ImportedEvent], importer: Importer, stores: S
 
 
 def preview(events: Iterable[ImportedEvent], *, as_json: bool) -> int:
-    """As they would be stored. Return how many there are."""
+    """Show the events as they would be stored, and return their number."""
     count, threads, rows = 0, set[Thread](), list[list[object]]()
     for where, _, given, event_id in events:
         event, count = redact_event(given), count + 1

@@ -27,7 +27,7 @@ _CHANGES = ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_wor
 
 @dataclass(frozen=True)
 class Api:
-    """The API as one caller. No tool's argument can reach the scope."""
+    """Calls the API for one user. A tool's arguments cannot change the tenant or the user."""
 
     http: httpx.AsyncClient
     tenant_id: str | None

@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.02
 
 
 async def write_events(stores: Stores, records: Mapping[str, Json]) -> bool:
-    """Publish one user's events, by id. True once they are in the window; False if only Kafka has them so far."""
+    """Publish one user's events, by id. Return True once they are in the window, or False if that takes too long."""
     events = await asyncio.to_thread(
         lambda: {key: redact_event(parse_event(record)) for key, record in records.items()}
     )

@@ -30,7 +30,7 @@ _MAX_TERM_CHARS = 64
 
 
 def terms(text: str, *, keep_stop_words: bool = False) -> list[str]:
-    """Stems; pairs of characters where a script has no spaces; and identifiers such as QX-55 whole and in parts."""
+    """Return stems, character pairs for unspaced scripts, and identifiers such as QX-55 whole and in parts."""
     found: list[str] = []
     for match in _TOKEN.finditer(_fold(text)):
         if run := match["unspaced"]:
@@ -43,7 +43,7 @@ def terms(text: str, *, keep_stop_words: bool = False) -> list[str]:
 
 
 def query_terms(query: str) -> list[str]:
-    """Without stop words, unless the query has nothing else."""
+    """Leave out stop words, unless the query has nothing else."""
     return list(dict.fromkeys(terms(query) or terms(query, keep_stop_words=True)))
 
 
@@ -69,14 +69,12 @@ class KeywordIndex:
     def __init__(self) -> None:
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))  # number, count, number, count, ...
         self._lengths = array("f")
-        self.entries = 0
 
     def add(self, text: str) -> None:
         counts = Counter(terms(text, keep_stop_words=True))
         for term, count in counts.items():
             self._postings[term].extend((len(self._lengths), count))
         self._lengths.append(counts.total())
-        self.entries += len(counts)
 
     @property
     def lengths(self) -> Vector:

@@ -30,7 +30,7 @@ class Period(NamedTuple):
 
 
 def find_period(query: str) -> Period | None:
-    """ISO dates and English month names. A month alone needs a word such as "in", since "may" is also a verb."""
+    """Read ISO dates and English month names. A month alone needs a word such as "in", since "may" is also a verb."""
     found = []
     if match := _ISO.search(query):
         found.append(Period(*(int(part) if part else None for part in match.groups())))

@@ -70,7 +70,7 @@ def _name_pattern(name: str, first: str) -> str:
 
 
 class Ranker:
-    """One query against one user. Events outside `visible` count for nothing, not even as neighbours."""
+    """Scores one user's texts for one query. Events outside `visible` count for nothing, not even as neighbours."""
 
     def __init__(
         self, transcript: Transcript, query: Query, vector: Vector | None, visible: Column, weights: Weights
@@ -141,11 +141,11 @@ class Ranker:
         return np.where(embedded, self._weights.vectors * (cosines - self._mean) / self._spread, 4 * coverage)
 
     def _coverage(self, counts: Column) -> Column:
-        """The share of the query's terms that a text has, by rarity. Unlike BM25, it does not mind a long text."""
+        """The share of the query's terms in a text, weighted by rarity. Unlike BM25, it ignores length."""
         return self._weights.keywords * (self._rarity @ (counts > 0)) / max(self._rarity.sum(), 1e-9)
 
     def _bm25(self, counts: Column, lengths: Column) -> Column:
-        """Standardised over the visible events."""
+        """The scores are standardised over the visible events."""
         relative = lengths / max(lengths[self._visible].mean(), 1e-9)
         score = self._rarity @ (counts * 2.2 / (counts + 1.2 * (0.25 + 0.75 * relative)))
         sample = np.concatenate([score[self._visible], np.zeros(_PRIOR_ROWS)])
@@ -153,7 +153,7 @@ class Ranker:
 
 
 def _at(column: Column, rows: Column, missing: int = 0) -> Column:
-    """Each event's neighbour's value."""
+    """Look up the value of each event's neighbour."""
     return np.where(rows == NOBODY, missing, column[..., rows])
 
 

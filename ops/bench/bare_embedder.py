@@ -1,4 +1,4 @@
-"""The embedder with nothing around it: one single-threaded process a core."""
+"""The speed of the embedder alone, with one single-threaded process for each core."""
 
 import multiprocessing
 import time

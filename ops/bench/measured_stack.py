@@ -1,4 +1,4 @@
-"""A running stack, with the means to load it and to watch it."""
+"""A running stack that can be put under load and measured."""
 
 import asyncio
 import time
@@ -38,7 +38,7 @@ class MeasuredStack:
         self.peak_mb = dict.fromkeys(self._processes, 0.0)
 
     async def ingest(self, turns: Sequence[Turn]) -> Ingest:
-        """From the first publish until every segment is closed and every stage has drained."""
+        """Measure from the first publish until every segment is closed and every stage has drained."""
         messages, events = _messages(turns), self.stores.mongo.events
         goal, cpu_before, started = await events.estimate() + len(turns), self._cpu_seconds(), time.perf_counter()
         for part in in_parts(messages, 1_000):
@@ -63,7 +63,7 @@ class MeasuredStack:
 
     @asynccontextmanager
     async def ingesting(self, turns: Sequence[Turn]) -> AsyncIterator[Callable[[], bool]]:
-        """Ingests at full rate. It gives a function that says whether some of the turns are still to be stored."""
+        """Ingest at full rate during the block. The function it gives says whether that is still going on."""
 
         async def store() -> None:
             await self.stores.publisher.publish(_messages(turns))
@@ -92,7 +92,7 @@ class MeasuredStack:
         go_on: Callable[[int], bool],
         pause: float = 0,
     ) -> Latency:
-        """One request after another, with default options. The first, which loads the user, does not count."""
+        """Requests go one at a time. The first loads the user's index, and does not count."""
         await self._post(route, user_id=user_id, query=queries[-1])
         seconds: list[float] = []
         for query in cycle(queries):
@@ -105,7 +105,6 @@ class MeasuredStack:
         return Latency.of(seconds)
 
     async def time_until_searchable(self, user_ids: Sequence[str], go_on: Callable[[], bool]) -> Latency:
-        """From publishing an event until a search returns it."""
         seconds: list[float] = []
         for user_id in cycle(user_ids):
             code = f"parcel{next(self._probes)}x"
@@ -134,7 +133,7 @@ class MeasuredStack:
         ]
 
     async def stored_bytes(self) -> dict[str, int]:
-        """With indexes. Kafka's and MongoDB's are compressed, and Redis's are in memory."""
+        """The sizes include indexes. Kafka's and MongoDB's data is compressed, and Redis's is in memory."""
         folder = self._stack.env_file.parent
         files = {"kafka": folder.glob("kafka/memory.*/*.log"), "milvus": folder.glob("milvus/**/*")}
         sizes = {name: sum(path.stat().st_size for path in paths if path.is_file()) for name, paths in files.items()}
@@ -160,7 +159,7 @@ class MeasuredStack:
 async def fresh_stack(
     overrides: Mapping[str, str], workers: Sequence[WorkerPlan] = (WorkerPlan(),)
 ) -> AsyncIterator[MeasuredStack]:
-    """A stack that holds only a few events, which have made it load its word lists and open its connections."""
+    """Start a stack, and send a few events so that it loads its word lists and opens its connections."""
     starting = throwaway_stack(overrides, Broker.KAFKA, workers)
     stack = await asyncio.to_thread(starting.__enter__)
     try:

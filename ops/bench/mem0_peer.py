@@ -1,4 +1,4 @@
-"""mem0 on the same input, in an environment of its own. `memstream bench --mem0` runs this."""
+"""Measures mem0 on the same input, in an environment of its own."""
 
 import asyncio
 import os
@@ -16,14 +16,14 @@ from .scenarios import SEARCHED_EVENTS
 from .workload import Workload
 
 _VERSION = "2.2.1"
-# conda-forge's PyTorch, since PyPI's brings gigabytes of CUDA.
+# PyTorch comes from conda-forge, since PyPI's brings gigabytes of CUDA.
 _FROM_CONDA = ["python 3.11.*", "pip", "pytorch-cpu", "spacy 3.8.*", "spacy-model-en_core_web_sm"]
 _FROM_PYPI = [f"mem0ai=={_VERSION}", "sentence-transformers>=5,<7", "fastembed>=0.7,<1"]
 _QUIET = {"MEM0_TELEMETRY": "False", "HF_HUB_DISABLE_TELEMETRY": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
 
 def measure_mem0(workload: Workload) -> Mem0Figures:
-    """Its search slows with all that it holds, so it is timed while the searched user is the only one."""
+    """mem0's search slows as other users are added, so it is timed with only one user stored."""
     python = programs.cached(f"mem0-{_VERSION}", _install) / "bin" / "python"
     searched = workload.of_one_user("reader", min(SEARCHED_EVENTS, len(workload.turns) // 10))
     job = {

@@ -13,7 +13,7 @@ from spacy.lang.en.stop_words import STOP_WORDS
 
 
 def open_memory(name: str) -> Any:
-    """The same model as memstream's, and no LLM: the one that it insists on is never called."""
+    """Use the same embedder as memstream. mem0 requires an LLM's settings, but never calls it here."""
     memory = Memory.from_config(
         {
             "llm": {"provider": "openai", "config": {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9"}},

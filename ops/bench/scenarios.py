@@ -76,7 +76,7 @@ async def measure(workload: Workload, overrides: Mapping[str, str]) -> Figures:
 
 
 async def measure_variants(figures: Figures, workload: Workload, overrides: Mapping[str, str]) -> None:
-    """Each on a stack of its own. Those of another size or shape use invented texts."""
+    """Each variant gets its own stack. Those of another size or shape use invented texts."""
     events, users = len(workload.turns), len({turn.user_id for turn in workload.turns})
     console.print("Ingesting with embedding taken out")
     hashing = WorkerPlan(module="memstream.ops.hashing_worker")

@@ -83,7 +83,7 @@ def _fill(templates: list[str], topic: Topic, other: str, rng: random.Random) ->
 
 
 def turns(names: tuple[str, str], rng: random.Random, used: set[str]) -> Iterator[tuple[str, str]]:
-    """Speaker and text, for ever. `used` is shared between conversations."""
+    """Yield speakers and texts without end. `used` keeps texts distinct across conversations."""
     speaker, other = names
     while True:
         topic, left = rng.choice(TOPICS), rng.randint(5, 14)

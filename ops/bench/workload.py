@@ -82,7 +82,7 @@ class Workload(Model):
         return cls(turns=turns, queries=[" ".join(turn.content.split()[:10])[:200] for turn in sample])
 
     def of_one_user(self, user_id: str, events: int) -> list[Turn]:
-        """Conversation after conversation, all said by one user. Texts repeat only if there are too few."""
+        """Give one conversation after another to one user. Texts repeat only if there are too few."""
         turns = []
         for number, turn in enumerate(islice(cycle(sorted(self.turns, key=lambda turn: turn.user_id)), events)):
             ids = {"user_id": user_id, "event_id": f"e-{number}"}
@@ -91,5 +91,4 @@ class Workload(Model):
 
 
 def for_new_users(turns: Sequence[Turn], prefix: str) -> list[Turn]:
-    """For other users, so that a stack takes them as new."""
     return [turn.model_copy(update={"user_id": prefix + turn.user_id}) for turn in turns]

@@ -1,4 +1,4 @@
-"""Commands that publish, or move the pipeline on."""
+"""Commands that send events, run jobs and wait for the stages."""
 
 from enum import StrEnum
 from pathlib import Path

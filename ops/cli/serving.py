@@ -101,7 +101,7 @@ def mcp(
 
 
 def _tune_interpreter() -> None:
-    # The libraries' objects never die, and a batch's die without the collector, so looking at them is wasted.
+    # The libraries' objects live for ever and a batch's are freed by reference counting, so collect rarely.
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)

@@ -44,7 +44,7 @@ def read_dataset(path: Path, model: type[Row]) -> list[Row]:
 
 
 def as_events(turns: Sequence[Turn]) -> list[Event]:
-    """One thread, with no gaps in time."""
+    """The events form one thread, with no gaps in time."""
     return [
         Event(
             key=str(index),

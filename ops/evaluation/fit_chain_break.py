@@ -40,7 +40,7 @@ class Examples(NamedTuple):
 
 
 def find_axes(dialogues: Sequence[Labelled], embedder: str) -> Axes:
-    """Principal components. They use no labels, so one set of them serves every fold."""
+    """Find the principal components. They use no labels, so one set serves every fold."""
     vectors = np.concatenate([dialogue.vectors for dialogue in dialogues]).astype(np.float64)
     centre = vectors.mean(axis=0)
     _, directions = np.linalg.eigh((vectors - centre).T @ (vectors - centre))
@@ -48,19 +48,19 @@ def find_axes(dialogues: Sequence[Labelled], embedder: str) -> Axes:
 
 
 def with_higher_cosines(dialogue: Labelled, random: np.random.Generator) -> Labelled:
-    """All turns share a direction, as they do with some embedders, and in a language that one knows badly."""
+    """Give all vectors a common direction, as some embedders do, especially in a language they know badly."""
     common = unit(random.normal(size=dialogue.vectors.shape[1]).astype(np.float32))
     return dialogue._replace(vectors=unit((dialogue.vectors + random.uniform(0, 1.2) * common).astype(np.float32)))
 
 
 def in_unknown_language(dialogue: Labelled, random: np.random.Generator) -> Labelled:
-    """Words still repeat and questions keep their marks, but no cue word survives."""
+    """Apply ROT13, which hides the cue words but keeps repeated words and question marks."""
     events = [e.model_copy(update={"content": codecs.encode(e.content, "rot13")}) for e in dialogue.events]
     return with_higher_cosines(dialogue._replace(events=events), random)
 
 
 def examples_of(dialogues: Sequence[Labelled], axes: Axes, random: np.random.Generator) -> list[Examples]:
-    """One item for each dialogue. A file with few breaks is run more often, so that it still counts."""
+    """Return one item for each dialogue. A file with few breaks is run more often, so that it still counts."""
     repeats = min(_MAX_REPEATS, math.ceil(_BREAKS_PER_FILE / (1 + sum(len(one.breaks) for one in dialogues))))
 
     def runs(dialogue: Labelled) -> Iterator[Examples]:
@@ -112,7 +112,7 @@ def fit(parts: Sequence[Examples]) -> Network:
 
 
 def _train(examples: Examples, random: np.random.Generator) -> Network:
-    """Adam on the log loss, with weight decay and a rate that falls to zero."""
+    """Run Adam on the log loss, with weight decay and a rate that falls to zero."""
     count, width = examples.features.shape
     hidden, output = random.normal(0, width**-0.5, (width, _UNITS)), random.normal(0, 0.1, _UNITS)
     net = Network(hidden, np.zeros(_UNITS), output, np.zeros(width), np.zeros(1))
@@ -149,7 +149,7 @@ def held_out_scores(
     settings: Settings,
     folds: int,
 ) -> Iterator[tuple[str, SegmentationScores]]:
-    """For each set: cross-validated by dialogue, the same without cue words, and fitted on the other sets alone."""
+    """Score each set cross-validated, the same without cue words, and with a model fitted on the other sets."""
 
     def cut(dialogues: Sequence[Labelled], networks: Sequence[Network]) -> list[list[Boundary]]:
         models = [BreakModel(axes, network) for network in networks]

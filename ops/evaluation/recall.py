@@ -75,7 +75,7 @@ class Figures(Recall):
     conversations: int
     turns: int
     questions: int
-    all_kinds: Recall  # where chains, memories and edges take up places, and only events count
+    all_kinds: Recall  # other kinds of hit take up places here, but only events score
     without: dict[str, Recall]
 
 
@@ -87,7 +87,7 @@ def read_conversations(path: Path) -> list[Conversation]:
 
 
 async def evaluate(conversations: Sequence[Conversation], settings: Settings, *, ablate: bool) -> Figures:
-    """On a stack that holds nothing else. Each conversation is one user, whose speakers are told apart by name."""
+    """The stack must be empty. Each conversation is one user, whose speakers are told apart by name."""
     async with Stores(settings) as stores:
         importer = Importer({})
         sent = await publish(importer.read(Source("turn", "\n".join(_events(conversations)))), importer, stores)

@@ -38,7 +38,7 @@ class Rouge(NamedTuple):
 
 
 def evaluate(path: Path, settings: Settings) -> SummaryScores:
-    """No setting changes a local summary. `settings` is there so that every evaluation is called alike."""
+    """`settings` is unused, and is there so that every evaluation is called alike."""
     scores, topic_scores, lengths = [], [], []
     for sample in read_dataset(path, Sample):
         events = as_events(sample.turns)
@@ -71,7 +71,7 @@ def _mean(scores: Sequence[Rouge]) -> Rouge:
 
 
 def _tokens(text: str) -> list[str]:
-    """As the usual ROUGE scorers cut and stem them."""
+    """Split and stem words as the usual ROUGE scorers do."""
     stemmer = snowballstemmer.stemmer("porter")
     return [stemmer.stemWord(word) if len(word) > 3 else word for word in re.findall(r"[a-z0-9]+", text.lower())]
 

@@ -38,7 +38,7 @@ class TripleScores(BaseModel):
 
 
 def evaluate(path: Path, settings: Settings) -> TripleScores:
-    """No setting changes the local extractor. `settings` is there so that every evaluation is called alike."""
+    """`settings` is unused, and is there so that every evaluation is called alike."""
     samples = read_dataset(path, Sample)
     pairs = [(sample.triples, extracted_from(sample)) for sample in samples]
     right = sum(count_matches(expected, found) for expected, found in pairs)

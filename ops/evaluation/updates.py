@@ -45,7 +45,7 @@ class UpdateScores(BaseModel):
 
 
 async def evaluate(pairs: Sequence[Pair], settings: Settings, route: Route) -> UpdateScores:
-    """On a stack that holds nothing else. Each pair is one user's, said a month apart."""
+    """The stack must be empty. Each pair has its own user, who says the two a month apart."""
     users = [User(DEFAULT, str(number)) for number in range(len(pairs))]
     async with Stores(settings) as stores:
         await stores.publisher.publish(
@@ -79,7 +79,7 @@ def outcome_of(memories: Sequence[Memory]) -> Outcome:
 
 
 def score(pairs: Sequence[Pair], outcomes: Sequence[Outcome]) -> UpdateScores:
-    """A flagged pair stays whole, so it is right if compatible and otherwise wrong."""
+    """Both memories of a flagged pair are kept, so flagging counts as `compatible`."""
     wrong: list[tuple[Pair, Outcome]] = [
         (p, got)
         for p, got in zip(pairs, outcomes, strict=True)

@@ -45,7 +45,7 @@ def is_conversation(record: Json) -> bool:
 
 
 def read_conversation(record: Json) -> list[Json]:
-    """The branch that ends at `current_node`, which leaves out what was edited or regenerated."""
+    """Read the branch that ends at `current_node`, leaving out what was edited or regenerated."""
     try:
         conversation = _Conversation.model_validate(record)
     except ValidationError as error:

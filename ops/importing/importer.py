@@ -1,4 +1,4 @@
-"""From people's files to events whose ids do not change when a file is read again."""
+"""Reads files as events, whose ids stay the same when a file is read again."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,7 @@ class ImportedEvent(NamedTuple):
 
 
 class Importer:
-    """`defaults` fill in the scope of records that name none. What it refuses, it reports and counts."""
+    """`defaults` are the user and tenant of records that name none. Refused records are reported and counted."""
 
     def __init__(self, defaults: dict[str, str], mapping: TopicMapping | None = None) -> None:
         self._defaults = defaults

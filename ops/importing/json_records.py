@@ -1,4 +1,4 @@
-"""Reading files of events: JSON Lines, a JSON array, or indented objects one after another."""
+"""Splits JSON Lines, a JSON array, or a series of indented objects into records."""
 
 import json
 import re
@@ -12,7 +12,7 @@ _SPACE_OR_COMMA = re.compile(r"[\s\ufeff,]*")
 
 class Item(NamedTuple):
     line: int
-    value: bytes  # one record, as it would be published. It may be anything
+    value: bytes  # one record, which may not be valid JSON
     last: bool = False  # the rest of the file cannot be read
 
 
@@ -52,7 +52,7 @@ def _end_of_value(text: str, index: int) -> int | None:
 
 
 def _end_of_broken(text: str, index: int, in_array: bool) -> int:
-    """Go on at the next line that starts no further right than the broken record did."""
+    """A broken record ends at the next line that starts no further right than it did."""
     column = index - text.rfind("\n", 0, index) - 1
     opener = r"\{" if in_array else r"[^\s}\]]"
     following = re.compile(rf"\n(?=[ \t]{{0,{min(column, 200)}}}{opener})").search(text, index)

@@ -1,4 +1,4 @@
-"""The texts that a path stands for: a file, a folder, or a zip of either."""
+"""Reads the texts in a file, a folder or a zip."""
 
 import json
 import re
@@ -29,7 +29,7 @@ class Source(NamedTuple):
 
 
 def sources_at(path: Path) -> Iterator[Source | SetupError]:
-    """A file that cannot be read costs only itself."""
+    """An unreadable file is yielded as an error, so that the others are still read."""
     if path == STDIN or not path.is_dir():
         yield from _file(path, in_folder=False)
         return
@@ -84,7 +84,7 @@ def _zipped(path: Path) -> Iterator[Source]:
 
 
 def _wanted(files: Sequence[P], suffixes: Sequence[str]) -> list[P]:
-    """In order. Of a ChatGPT export, only the conversations: its other files are the account's."""
+    """Choose and sort the files to read. In a ChatGPT export, only the conversations are wanted."""
     visible = [file for file in files if not any(part.startswith((".", "__MACOSX")) for part in file.parts)]
     conversations = {file for file in visible if _CHATGPT_CONVERSATIONS.fullmatch(file.name)}
     exports = {file.parent for file in visible if file.name in _CHATGPT_COMPANIONS} & {f.parent for f in conversations}

@@ -25,7 +25,7 @@ _public = APIRouter(tags=["health"])
 @_public.get("/health", include_in_schema=False)
 @_public.get("/health/ready", include_in_schema=False)
 async def health(stores: AppStores, response: Response) -> Health:
-    """503 only without MongoDB. Without another store the API is degraded, and still worth sending requests to."""
+    """The status is 503 only if MongoDB is down. If another store is, the API is degraded but still of use."""
     problems = await stores.health()
     if problems["mongo"]:
         response.status_code = 503
@@ -66,7 +66,7 @@ def create_app(retriever: Retriever) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        lifespan=mcp_route.serving_mcp,
+        lifespan=mcp_route.mcp_lifespan,
     )
     app.state.retriever = retriever
     app.add_middleware(RequestChecks, local_only=not retriever.stores.settings.authenticates)

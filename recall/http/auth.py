@@ -1,4 +1,4 @@
-"""Who is asking. The credential decides the tenant, never the request."""
+"""Authentication. The credential decides the tenant, never the request."""
 
 import hmac
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _EVERY_RIGHT = frozenset(Right)
 
 @dataclass(frozen=True)
 class Caller:
-    """None means that the request may choose."""
+    """Where the tenant or the user is None, the request may choose it."""
 
     tenant_id: str | None = None
     user_id: str | None = None

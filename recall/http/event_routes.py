@@ -1,4 +1,4 @@
-"""Events in and out, and the rest of what the page reads."""
+"""Routes that add and list events, list users and report changes."""
 
 import uuid
 from typing import Annotated, Any
@@ -28,7 +28,7 @@ _MAY_PEND: dict[int | str, dict[str, Any]] = {202: {"model": EventsAdded, "descr
 async def add_events(
     record: Annotated[Json, Body()], caller: MayWrite, stores: AppStores, response: Response
 ) -> EventsAdded:
-    """An event as a producer would publish it, or one user's `messages`. If one is refused, none is stored."""
+    """Store an event as a producer would publish it, or one user's `messages`. If one is refused, none is stored."""
     fields = Fields(record)
     user = caller.user(fields.identifier("tenant_id"), fields.identifier("user_id"))
     record = replace_field(record, "event_id", fields.identifier("event_id") or uuid.uuid4().hex)
@@ -62,7 +62,7 @@ async def list_events(
     limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
     event_id: Annotated[list[Identifier] | None, Query(max_length=100, description="Only these.")] = None,
 ) -> EventPage:
-    """The latest ones, oldest first, with their chains. Listing does not count as reading."""
+    """List the latest events, oldest first, with their chains. Listing does not count as reading."""
     mongo, now = stores.mongo, utc_now()
     if event_id:
         events = sorted((await mongo.events.get(map(user.event_key, event_id))).values(), key=lambda event: event.seq)
@@ -100,7 +100,7 @@ async def list_users(
 
 @router.get("/changes")
 async def changes(user: Owner, stores: AppStores) -> Changes:
-    """A cheap way to ask whether anything of a user's is new."""
+    """Ask cheaply whether any of a user's data has changed."""
     mongo = stores.mongo
     marks = [await watched.last_change(user) for watched in (mongo.segments, mongo.chains, mongo.memories)]
     erasures = sum(tombstone.progress for tombstone in await mongo.tombstones.of_users([user]))

@@ -19,8 +19,7 @@ _CREDENTIALS = ("authorization", "x-api-key", "x-jwt-token")
 
 
 @asynccontextmanager
-async def serving_mcp(app: FastAPI) -> AsyncIterator[None]:
-    """The application's lifespan."""
+async def mcp_lifespan(app: FastAPI) -> AsyncIterator[None]:
 
     def api_of(call: Context) -> Api:
         request: Request = call.request_context.request  # pyright: ignore[reportAssignmentType]
@@ -28,7 +27,7 @@ async def serving_mcp(app: FastAPI) -> AsyncIterator[None]:
         return Api(itself, request.state.owner.tenant_id, request.state.owner.user_id, credentials)
 
     server = create_server(api_of)
-    # With no sessions, any API process can answer any request. The gate has already checked the host and the origin.
+    # With no sessions, any API process can answer any request. The middleware checks the host and origin.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     server.streamable_http_app(json_response=True, stateless_http=True, transport_security=unchecked)
     app.state.mcp = server.session_manager
@@ -46,6 +45,6 @@ class _HandedToMcp(Response):
 async def mcp(
     request: Request, caller: AnyCaller, tenant_id: Identifier | None = None, user_id: Identifier | None = None
 ) -> Response:
-    """The user is a JWT's, or else the one in the address that the MCP client was configured with."""
+    """The user comes from the JWT, or else from the URL that the MCP client was given."""
     request.state.owner = caller.user(tenant_id, user_id)
     return _HandedToMcp()

@@ -1,4 +1,4 @@
-"""Memories of both tiers, and erasure. A route that changes something sends a command, and waits for its outcome."""
+"""Routes for memories and erasure. One that changes something sends a command, and waits for its outcome."""
 
 import uuid
 from datetime import UTC, datetime
@@ -135,7 +135,7 @@ async def list_memories(
     limit: Limit = 100,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,14}-[0-9a-f]{32}$")] = None,
 ) -> MemoryPage:
-    """Newest first. Listing does not count as reading."""
+    """List memories, newest first. Listing does not count as reading."""
     before = None
     if cursor:
         milliseconds, _, memory_id = cursor.partition("-")
@@ -163,13 +163,13 @@ async def get_memory(
 
 @router.patch("/memories/{memory_id}", responses=_MAY_PEND)
 async def update_memory(memory_id: Identifier, body: UpdateBody, sender: Sender) -> Written:
-    """409 if the memory has changed since `version`."""
+    """The status is 409 if the memory has changed since `version`."""
     return await sender.write("update", body, memory_id=memory_id)
 
 
 @router.delete("/memories/{memory_id}", responses=_MAY_PEND)
 async def delete_memory(memory_id: Identifier, sender: Sender, body: Body | None = None) -> Written:
-    """It can be restored, so its text is still held. `/erase` removes text for good."""
+    """A deleted memory can be restored, so its text is kept. `/erase` removes text for good."""
     return await sender.write("delete", body, memory_id=memory_id)
 
 
@@ -198,7 +198,7 @@ async def memory_audit(
     limit: Limit = 100,
     cursor: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
 ) -> AuditPage:
-    """Every change, newest first."""
+    """List the memory's changes, newest first."""
     await _find(stores, memory_id, user, deleted_too=True)
     changes = await stores.mongo.audits.of_memory(user, memory_id, cursor, limit + 1)
     earlier = [*(change.after for change in changes[1:]), None]

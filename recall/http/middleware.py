@@ -1,4 +1,4 @@
-"""What every request passes first: the checks of host and size, and the timer."""
+"""Checks every request's host and size, and times it."""
 
 import ipaddress
 import time
@@ -17,7 +17,7 @@ from ...schemas.limits import MAX_RECORD_BYTES, MIB
 from .errors import ApiError
 
 _MAX_BODY_BYTES = MIB
-_EVENT_ROUTES = ("/events", "/interactions")  # these carry what a Kafka record can
+_EVENT_ROUTES = ("/events", "/interactions")  # these take bodies as large as a Kafka record
 
 
 def is_loopback(host: str) -> bool:
@@ -60,11 +60,11 @@ class RequestChecks:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        MutableHeaders(scope=scope)["content-type"] = "application/json"  # as Athena does, whatever curl calls it
+        MutableHeaders(scope=scope)["content-type"] = "application/json"  # Athena ignores the declared type too
         return await self._app(scope, replay, timed_send)
 
     def _check_origin(self, request: Request) -> None:
-        """With no authentication, a web page must reach us neither by a rebound DNS name nor across origins."""
+        """Keep web pages from reaching an open API by DNS rebinding or cross-origin requests."""
         urls = {"Host": "//" + request.headers.get("host", ""), "Origin": request.headers.get("origin")}
         for header, url in urls.items():
             if self._local_only and url is not None and not _names_loopback(url):

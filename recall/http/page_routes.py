@@ -1,4 +1,4 @@
-"""The page, and the pipeline's state that it shows."""
+"""The web page, and the pipeline's state that it shows."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -48,7 +48,7 @@ async def pipeline(caller: MayRead, stores: AppStores, tenant_id: Identifier | N
     letters = [
         LetterView(**dict(entry.letter))
         for entry in reversed(await read_letters(stores, latest=_LETTERS_READ))
-        # One that names nobody could be anybody's, so no tenant's credential sees it.
+        # A letter with no tenant could be anybody's, so no tenant's credential sees it.
         if (entry.letter.tenant_id == tenant_id or not (caller.tenant_id or (tenant_id and entry.letter.tenant_id)))
         and caller.user_id in (None, entry.letter.user_id)
         and not entry.replayed

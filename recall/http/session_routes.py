@@ -154,7 +154,7 @@ async def session_context(
 
 @router.post("/sessions/{session_id}/context/search")
 async def session_search(body: athena.SessionSearch, session: Readable, retriever: AppRetriever) -> athena.SessionHits:
-    """Spans all of the user's agents and sessions."""
+    """Search all of the user's agents and sessions."""
     found = await search(
         retriever, session.user, SearchRequest(query=body.query, limit=body.limit or 5, metadata=body.filter)
     )
@@ -162,7 +162,7 @@ async def session_search(body: athena.SessionSearch, session: Readable, retrieve
 
 
 def _session_hit(hit: Hit) -> athena.SessionHit:
-    """Athena knows no event results. There an event belongs to a chain, which is its session until it has another."""
+    """Athena has no event results, so an event's source is its chain, or its session until it has a chain."""
     in_chain = hit.kind in ("event", "chain")
     return athena.SessionHit(
         **dict(hit),
@@ -201,7 +201,7 @@ async def session_heat(session: Readable, stores: AppStores) -> athena.Heat:
 
 @router.post("/admin/analytics/trigger")
 async def trigger_analytics(caller: MayAdminister, stores: AppStores) -> athena.Done:
-    """Start a pass over the credential's tenant."""
+    """Start the analytics job for the credential's tenant."""
     settings = stores.settings
     ticks = Outgoing.ticks(Job.ANALYTICS, range(settings.partitions), utc_now(), caller.tenant_id)
     await stores.publisher.publish_within(ticks, settings.write_wait_seconds)

@@ -1,4 +1,4 @@
-"""Context: the recent window, the facts, and the chains and earlier messages that bear on a query."""
+"""A context: the recent events, the facts, and the chains and earlier events that match a query."""
 
 import asyncio
 import time
@@ -22,7 +22,7 @@ _FACTS, _CHAINS, _EVENTS = 50, 5, 10
 
 @dataclass
 class ContextParts:
-    """What a context is made from, before the budget."""
+    """What a context is made from, before it is cut to the token budget."""
 
     window: list[Event]  # newest first
     window_hits: list[Hit]
@@ -58,7 +58,7 @@ async def build_context(retriever: Retriever, user: User, request: ContextReques
 
 
 async def collect_parts(retriever: Retriever, user: User, request: ContextRequest, window_size: int) -> ContextParts:
-    """The session bounds only the window, and facts belong to the user whatever the agent."""
+    """The session filters only the window. The agent filters everything except the facts."""
     async with retriever.indexes.open(user) as index:
         events = index.transcript.events
         in_window = (
@@ -94,7 +94,7 @@ def _latest_facts(index: UserIndex) -> list[Match]:
 
 
 def _distinct(facts: Sequence[Match]) -> list[Match]:
-    """One sentence can state several facts."""
+    """Several facts can share one sentence, which is shown once."""
     first: dict[str, Match] = {}
     for fact in facts:
         first.setdefault(fact.hit.content, fact)
@@ -102,7 +102,7 @@ def _distinct(facts: Sequence[Match]) -> list[Match]:
 
 
 def _latest_chains(index: UserIndex, agent_id: str | None) -> list[Match]:
-    """Being recent is not being recalled, so these do not count as read."""
+    """No query matched these, so they do not count as read."""
     chains = [c for c in index.chains.items.values() if c.status == "active" and agent_id in (None, c.agent_id)]
     chains.sort(key=lambda chain: (chain.last_event_at, chain.last_ingested_at), reverse=True)
     with_events = ((chain, index.events(index.chain_rows(chain))) for chain in chains[:_CHAINS])

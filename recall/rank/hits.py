@@ -33,7 +33,7 @@ def chain_hit(chain: Chain, sources: Sequence[Event], score: float = 0) -> Hit:
 
 
 def memory_hit(memory: Memory, seen: Sequence[Observation], score: float = 0, as_of: datetime | None = None) -> Hit:
-    """In the words of one of `seen`, since the memory's own may come from an event that a filter hides."""
+    """The wording is from `seen`, since the memory's own may come from an event that a filter hides."""
     period = (as_of and memory.period_at(as_of)) or memory.periods[-1]
     return _derived(
         seen,
@@ -48,7 +48,7 @@ def memory_hit(memory: Memory, seen: Sequence[Observation], score: float = 0, as
 
 
 def edge_hit(edge: Edge, triple: KeyedTriple, seen: Sequence[Observation], score: float) -> Hit:
-    """`triple` is any of those on the edge: they all have its two ends."""
+    """Any triple of the edge will do, since they all have the same two ends."""
     return _derived(seen, kind="edge", id=edge.key, content=triple.in_short(edge.relation), score=score)
 
 

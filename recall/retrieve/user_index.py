@@ -1,4 +1,4 @@
-"""What search knows of one user, and how it keeps up with the stores.
+"""One user's events, chains and memories, held in memory for search.
 
 Every read first asks MongoDB what has changed since the last, so the index is never stale.
 """
@@ -29,7 +29,7 @@ _EMPTY_INDEX_UNITS = 10
 
 
 class PendingVectors:
-    """The rows of some texts whose vectors are still to be read from Milvus."""
+    """The rows whose vectors must still be read from Milvus or computed."""
 
     def __init__(self, space: Space, texts: Texts) -> None:
         self._space = space
@@ -41,7 +41,7 @@ class PendingVectors:
         self._wanted[row] = passage
 
     def want_embedded(self, row: int, text: str) -> None:
-        """For a short-term memory, which has no vector in Milvus."""
+        """A short-term memory has no vector in Milvus, so it is embedded here."""
         self._to_embed[row] = text
 
     def drop(self, row: int) -> None:
@@ -67,7 +67,7 @@ class PendingVectors:
 
 
 class IndexedItems(Generic[Item]):
-    """Chains or memories. One whose text changes gets a new row."""
+    """A user's chains or memories. An item whose text changes gets a new row."""
 
     def __init__(self, space: Space, dimensions: int) -> None:
         self.texts = Texts(dimensions)
@@ -134,7 +134,7 @@ class UserIndex:
         if (erasures := sum(t.progress for t in await mongo.tombstones.of_users([user]))) != self.erasures:
             self.erasures = erasures
             self._empty()
-        # Against the order of writing, so that whatever a document refers to is read after it, and is found.
+        # These are read in the reverse order of writing, so whatever a document refers to is found too.
         (chains, chain_mark), (memories, memory_mark) = await asyncio.gather(
             mongo.chains.changed(user, self._marks[0]), mongo.memories.changed(user, self._marks[1])
         )
@@ -145,12 +145,12 @@ class UserIndex:
         if events or segments or chains or memories:
             await asyncio.to_thread(self._apply, events, texts, segments, chains, memories)
         self._marks = chain_mark, memory_mark, segment_mark
-        if passing := {key for key, memory in self.memories.items.items() if memory.type == "short-term"}:
-            for key in passing - await mongo.memories.existing(passing):  # the sweep leaves no trace
+        if short_term := {key for key, memory in self.memories.items.items() if memory.type == "short-term"}:
+            for key in short_term - await mongo.memories.existing(short_term):  # the sweep job has deleted these
                 self.memories.remove(key)
 
     async def fetch_vectors(self, stores: Stores, encoder: Encoder) -> bool:
-        """False if Milvus or the embedder is unavailable. The vectors already held are still good."""
+        """Return False if Milvus or the embedder is unavailable. The vectors already held stay usable."""
         try:
             await asyncio.wait_for(self.memories.vectors.embed(encoder), _FETCH_SECONDS)
             await stores.milvus.check_port()
@@ -192,7 +192,7 @@ class UserIndex:
                 self.memories.put(memory, "\n".join([memory.content, *links]))
 
     def _set_archived(self, rows: Iterable[int], archived: bool) -> None:
-        """Archived vectors are dropped here too, so that a warm index answers as a cold one would."""
+        """Archived vectors are dropped here too, so that a cached index answers as a new one would."""
         for row in rows:
             if archived:
                 self._archived_rows.add(row)

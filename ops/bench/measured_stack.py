@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import count, cycle
 from typing import Literal
@@ -63,7 +63,7 @@ class MeasuredStack:
 
     @asynccontextmanager
     async def ingesting(self, turns: Sequence[Turn]) -> AsyncIterator[Callable[[], bool]]:
-        """Ingest at full rate during the block. The function it gives says whether that is still going on."""
+        """Ingest at full rate during the block. The function it gives says whether all are stored."""
 
         async def store() -> None:
             await self.stores.publisher.publish(_messages(turns))
@@ -72,7 +72,7 @@ class MeasuredStack:
                 await asyncio.sleep(2 * _POLL_SECONDS)
 
         storing = asyncio.create_task(store())
-        yield lambda: not storing.done()
+        yield storing.done
         await storing
         await drain(self.stores, _PATIENCE_SECONDS, close=True)
 
@@ -89,38 +89,23 @@ class MeasuredStack:
         route: Literal["search", "context"],
         user_id: str,
         queries: Sequence[str],
-        go_on: Callable[[int], bool],
+        is_done: Callable[[int], bool],
         pause: float = 0,
     ) -> Latency:
         """Requests go one at a time. The first loads the user's index, and does not count."""
         await self._post(route, user_id=user_id, query=queries[-1])
-        seconds: list[float] = []
-        for query in cycle(queries):
-            started = time.perf_counter()
-            await self._post(route, user_id=user_id, query=query)
-            seconds.append(time.perf_counter() - started)
-            await asyncio.sleep(pause)
-            if not go_on(len(seconds)):
-                break
-        return Latency.of(seconds)
+        return await _time_calls(lambda query: self._post(route, user_id=user_id, query=query), queries, is_done, pause)
 
-    async def time_until_searchable(self, user_ids: Sequence[str], go_on: Callable[[], bool]) -> Latency:
-        seconds: list[float] = []
-        for user_id in cycle(user_ids):
-            code = f"parcel{next(self._probes)}x"
-            turn = Turn(
-                user_id=user_id, event_id=code, session_id="s", name=None, content=f"Track {code}", timestamp=None
-            )
-            started = time.perf_counter()
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                await self.stores.publisher.publish(_messages([turn]))
-                while code not in await self._post("search", user_id=user_id, query=code, touch=False):  # noqa: ASYNC110
-                    await asyncio.sleep(_PROBE_POLL_SECONDS)
-            seconds.append(time.perf_counter() - started)
-            await asyncio.sleep(0.1)
-            if not go_on():
-                break
-        return Latency.of(seconds)
+    async def time_until_searchable(self, user_ids: Sequence[str], is_done: Callable[[], bool]) -> Latency:
+        return await _time_calls(self._publish_and_find, user_ids, lambda _: is_done(), 0.1)
+
+    async def _publish_and_find(self, user_id: str) -> None:
+        code = f"parcel{next(self._probes)}x"
+        turn = Turn(user_id=user_id, event_id=code, session_id="s", name=None, content=f"Track {code}", timestamp=None)
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            await self.stores.publisher.publish(_messages([turn]))
+            while code not in await self._post("search", user_id=user_id, query=code, touch=False):  # noqa: ASYNC110
+                await asyncio.sleep(_PROBE_POLL_SECONDS)
 
     async def records_by_worker(self, stage: str) -> list[int]:
         pages = [(await self._http.get(f"{url}/metrics")).text for url in self._stack.worker_urls]
@@ -174,6 +159,20 @@ async def fresh_stack(
                 watching.cancel()
     finally:
         starting.__exit__(None, None, None)
+
+
+async def _time_calls(
+    call: Callable[[str], Awaitable[object]], arguments: Sequence[str], is_done: Callable[[int], bool], pause: float
+) -> Latency:
+    seconds: list[float] = []
+    for argument in cycle(arguments):
+        started = time.perf_counter()
+        await call(argument)
+        seconds.append(time.perf_counter() - started)
+        await asyncio.sleep(pause)
+        if is_done(len(seconds)):
+            break
+    return Latency.of(seconds)
 
 
 def _messages(turns: Sequence[Turn]) -> list[Outgoing]:

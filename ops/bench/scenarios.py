@@ -42,22 +42,20 @@ async def measure(workload: Workload, overrides: Mapping[str, str]) -> Figures:
             console.print(f"Searching a user with {size:,} events")
             await stack.ingest(workload.of_one_user(f"reader-{size}", size))
             for route in ("search", "context"):
-                found = await stack.time_requests(route, f"reader-{size}", queries, lambda done: done < searches)
+                found = await stack.time_requests(route, f"reader-{size}", queries, lambda count: count >= searches)
                 latencies[f"{route}, {size:,} events"] = found
 
         console.print("Searching during ingest")
-        async with stack.ingesting(for_new_users(turns[: len(turns) // 2], "busy-")) as is_busy:
+        async with stack.ingesting(for_new_users(turns[: len(turns) // 2], "busy-")) as is_done:
             found = await stack.time_requests(
-                "search", f"reader-{smaller}", queries, lambda _: is_busy(), _PAUSE_SECONDS
+                "search", f"reader-{smaller}", queries, lambda _: is_done(), _PAUSE_SECONDS
             )
         latencies[f"search, {smaller:,} events, during full-rate ingest"] = found
 
         console.print("Publishing at half the full rate")
         rate = ingest.per_second / 2
         load = asyncio.create_task(stack.stream(for_new_users(turns[: int(rate * _HALF_LOAD_SECONDS)], "half-"), rate))
-        latencies["publish to searchable, at half load"] = await stack.time_until_searchable(
-            ["probe"], lambda: not load.done()
-        )
+        latencies["publish to searchable, at half load"] = await stack.time_until_searchable(["probe"], load.done)
         await load
         own_peak = sum(mb for name, mb in stack.peak_mb.items() if name.startswith(("worker", "api")))
 
@@ -90,8 +88,8 @@ async def measure_variants(figures: Figures, workload: Workload, overrides: Mapp
         figures.records_by_worker = [end - start for start, end in zip(before, after, strict=True)]
 
     console.print("Flooding with one user")
-    async with fresh_stack(overrides) as stack, stack.ingesting(workload.of_one_user("flood", events)) as is_busy:
-        found = await stack.time_until_searchable(_on_other_partitions("flood", stack), is_busy)
+    async with fresh_stack(overrides) as stack, stack.ingesting(workload.of_one_user("flood", events)) as is_done:
+        found = await stack.time_until_searchable(_on_other_partitions("flood", stack), is_done)
     figures.latencies["publish to searchable, beside a flood"] = found
 
     shapes = {
@@ -101,9 +99,8 @@ async def measure_variants(figures: Figures, workload: Workload, overrides: Mapp
     }
     for name, (size, speakers, one_session) in shapes.items():
         console.print(f"Ingesting {name}")
-        figures.variants[name] = await _ingest(
-            Workload.invented(size, speakers, one_session=one_session).turns, overrides
-        )
+        invented = Workload.invented(size, speakers, one_session=one_session)
+        figures.variants[name] = await _ingest(invented.turns, overrides)
 
 
 async def _ingest(

@@ -101,6 +101,5 @@ def _show(figures: BaseModel, path: Path, as_json: bool) -> None:
     if as_json:
         print(figures.model_dump_json())
     else:
-        print_table(
-            path.name, ["measure", "value"], [[name, round(value, 3)] for name, value in figures if value is not None]
-        )
+        rows = [[name, round(value, 3)] for name, value in figures if value is not None]
+        print_table(path.name, ["measure", "value"], rows)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,8 @@ from .environment import Environment
 
 _BROKER_HELP = "`memory` is librdkafka's in-process cluster, which keeps nothing. `auto` falls back to it."
 BrokerOption = Annotated[Broker, typer.Option(help=_BROKER_HELP)]
+
+_print_unwrapped = partial(output.print, soft_wrap=True)  # so that an address or a path can be copied whole
 
 
 def demo(
@@ -39,10 +42,8 @@ def demo(
         # Archiving would leave every chain cold, so a stack that is kept goes without it.
         asyncio.run(show_demo(stack.settings, events, importer, is_bundled=not path, archive=not keep))
         if keep:
-            output.print(f"\nThe page is at {stack.settings.url}/", soft_wrap=True)
-            output.print(
-                f"Other commands, and the Python client, need the settings in {stack.env_file}", soft_wrap=True
-            )
+            _print_unwrapped(f"\nThe page is at {stack.settings.url}/")
+            _print_unwrapped(f"Other commands, and the Python client, need the settings in {stack.env_file}")
             output.print("Ctrl-C stops the stack and deletes its data.")
             with suppress(KeyboardInterrupt):
                 stack.supervise()
@@ -71,12 +72,9 @@ def up(
     with Supervisor(folder) as supervisor, suppress(KeyboardInterrupt):
         try:
             stack = Stack(supervisor, overrides, broker, WorkerPlan.several(workers))
-            settings = stack.settings
-            output.print(
-                f"Ready. Kafka is at {settings.kafka_bootstrap_servers} and the API and its page at {settings.url}/",
-                soft_wrap=True,
-            )
-            output.print(f"Settings are in {stack.env_file}. Ctrl-C stops everything.", soft_wrap=True)
+            kafka, url = stack.settings.kafka_bootstrap_servers, stack.settings.url
+            _print_unwrapped(f"Ready. Kafka is at {kafka} and the API and its page at {url}/")
+            _print_unwrapped(f"Settings are in {stack.env_file}. Ctrl-C stops everything.")
             stack.supervise()
         finally:
             (folder / "env").unlink(missing_ok=True)

@@ -62,8 +62,9 @@ def as_events(turns: Sequence[Turn]) -> list[Event]:
     ]
 
 
-def f1(precision: float, recall: float) -> float:
-    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+def match_scores(right: int, found: int, expected: int) -> dict[str, float]:
+    precision, recall = share(right, found), share(right, expected)
+    return {"precision": precision, "recall": recall, "f1": share(2 * precision * recall, precision + recall)}
 
 
 def share(part: float, whole: float) -> float:

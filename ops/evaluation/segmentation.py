@@ -13,7 +13,7 @@ from ...cognition.embedding.loading import load_embedder
 from ...cognition.segmenting.boundaries import Boundary, find_boundaries
 from ...schemas.events import Event
 from ...schemas.settings import Settings
-from .datasets import Turn, as_events, f1, read_dataset, share
+from .datasets import Turn, as_events, match_scores, read_dataset, share
 
 
 class Dialogue(BaseModel):
@@ -58,15 +58,12 @@ def score(labelled: Sequence[Labelled], found: Sequence[Sequence[Boundary]]) -> 
     pairs = [(one, {cut.end for cut in cuts} - {len(one.events)}) for one, cuts in zip(labelled, found, strict=True)]
     errors = [window_errors(one.breaks, cuts, len(one.events)) for one, cuts in pairs]
     right = sum(len(one.breaks & cuts) for one, cuts in pairs)
-    precision = share(right, sum(len(cuts) for _, cuts in pairs))
-    recall = share(right, sum(len(one.breaks) for one in labelled))
+    scores = match_scores(right, sum(len(cuts) for _, cuts in pairs), sum(len(one.breaks) for one in labelled))
     return SegmentationScores(
         dialogues=len(labelled),
         pk=round(fmean(pk for pk, _ in errors), 4),
         window_diff=round(fmean(window_diff for _, window_diff in errors), 4),
-        f1=round(f1(precision, recall), 4),
-        precision=round(precision, 4),
-        recall=round(recall, 4),
+        **{name: round(value, 4) for name, value in scores.items()},
     )
 
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from ...cognition.reading.summary import summarise
 from ...cognition.reading.titles import name_topic
 from ...schemas.settings import Settings
-from .datasets import Turn, as_events, f1, read_dataset, share
+from .datasets import Turn, as_events, match_scores, read_dataset
 
 
 class Sample(BaseModel):
@@ -61,8 +61,7 @@ def evaluate(path: Path, settings: Settings) -> SummaryScores:
 
 def rouge(candidate: str, reference: str) -> Rouge:
     ours, theirs = _tokens(candidate), _tokens(reference)
-    common = _longest_common_subsequence(ours, theirs)
-    in_order = f1(share(common, len(ours)), share(common, len(theirs)))
+    in_order = match_scores(_longest_common_subsequence(ours, theirs), len(ours), len(theirs))["f1"]
     return Rouge(_overlap(ours, theirs, 1), _overlap(ours, theirs, 2), in_order)
 
 
@@ -78,8 +77,7 @@ def _tokens(text: str) -> list[str]:
 
 def _overlap(ours: list[str], theirs: list[str], size: int) -> float:
     mine, other = (Counter(zip(*(side[start:] for start in range(size)), strict=False)) for side in (ours, theirs))
-    common = (mine & other).total()
-    return f1(share(common, mine.total()), share(common, other.total()))
+    return match_scores((mine & other).total(), mine.total(), other.total())["f1"]
 
 
 def _longest_common_subsequence(ours: list[str], theirs: list[str]) -> int:

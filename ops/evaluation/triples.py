@@ -10,7 +10,7 @@ from ...cognition.language.text import words
 from ...cognition.reading.triples import extract_facts
 from ...schemas.facts import Relation
 from ...schemas.settings import Settings
-from .datasets import Turn, as_events, f1, read_dataset, share
+from .datasets import Turn, as_events, match_scores, read_dataset
 
 
 class Triple(BaseModel, frozen=True, validate_by_name=True):
@@ -43,15 +43,12 @@ def evaluate(path: Path, settings: Settings) -> TripleScores:
     pairs = [(sample.triples, extracted_from(sample)) for sample in samples]
     right = sum(count_matches(expected, found) for expected, found in pairs)
     expected, extracted = (sum(map(len, side)) for side in zip(*pairs, strict=True))
-    precision, recall = share(right, extracted), share(right, expected)
     return TripleScores(
         samples=len(samples),
         expected=expected,
         extracted=extracted,
-        precision=round(precision, 4),
-        recall=round(recall, 4),
-        f1=round(f1(precision, recall), 4),
         false_alarms=sum(bool(found) and not expected for expected, found in pairs),
+        **{name: round(value, 4) for name, value in match_scores(right, extracted, expected).items()},
     )
 
 

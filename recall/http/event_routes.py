@@ -10,7 +10,7 @@ from ...schemas.api import EventsAdded
 from ...schemas.base import Identifier, utc_now
 from ...schemas.browsing import ChainView, Changes, EventPage, EventView, UserPage
 from ...schemas.fields import Fields, Json, check_count, replace_field
-from ...schemas.ids import User, digest
+from ...schemas.ids import digest
 from ...schemas.parsing import split_messages
 from ..writes import write_events
 from .auth import AppStores, MayRead, MayWrite
@@ -32,7 +32,7 @@ async def add_events(
     fields = Fields(record)
     user = caller.user(fields.identifier("tenant_id"), fields.identifier("user_id"))
     record = replace_field(record, "event_id", fields.identifier("event_id") or uuid.uuid4().hex)
-    parts = split_messages(_owned(record, user))
+    parts = split_messages(replace_field(replace_field(record, "tenant_id", user.tenant_id), "user_id", user.user_id))
     check_count(len(parts), _MAX_MESSAGES, "`messages`")
     records: dict[str, Json] = {}
     for place, part in parts:
@@ -48,10 +48,6 @@ async def add_events(
     if not (stored := await write_events(stores, records)):
         response.status_code = 202
     return EventsAdded(event_ids=list(records), stored=stored)
-
-
-def _owned(record: Json, user: User) -> Json:
-    return replace_field(replace_field(record, "tenant_id", user.tenant_id), "user_id", user.user_id)
 
 
 @router.get("/events")

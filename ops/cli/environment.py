@@ -74,7 +74,8 @@ def _with_environment(command: Callable[..., Any]) -> Callable[..., Any]:
             env.run(work)
 
     context, env_file, _ = inspect.signature(run).parameters.values()
-    # Typer makes the options from the signature.
-    vars(run)["__signature__"] = inspect.Signature([*parameters.values(), context, env_file])
+    # Typer makes the help and the options from these.
     run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ |= command.__annotations__
+    vars(run)["__signature__"] = inspect.Signature([*parameters.values(), context, env_file])
     return run

@@ -155,7 +155,7 @@ class IdConflict(BadInput):
         super().__init__("id_conflict", "this user already has another command with this `command_id`: use a new id")
 
 
-class CoveredByErasure(BadInput):
+class AlreadyErased(BadInput):
     def __init__(self) -> None:
         super().__init__("erased", "it came before an erasure that covers it")
 

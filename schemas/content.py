@@ -87,7 +87,7 @@ def _add_part(content: Content, given: Json) -> None:
         _add_parts(content, part.get("content"))
     elif kind in _TEXT_KINDS or (kind in _MEDIA_KINDS and _add_media(content, part)):
         rest = {
-            name: value for name, value in given.items() if fold(name) not in _FORMAT_FIELDS and value not in (None, "")
+            name: item for name, item in given.items() if fold(name) not in _FORMAT_FIELDS and item not in (None, "")
         }
         if kind in _TEXT_KINDS:  # nothing else has taken its link
             rest |= {name: value for name, value in given.items() if fold(name) in ("url", "source", "file")}

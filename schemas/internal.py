@@ -97,15 +97,5 @@ class Tick(Model):
     after: str = ""  # the last user key that earlier ticks of this pass have done
 
 
-InternalMessage = (
-    Accepted
-    | RoutedCommand
-    | Close
-    | Purge
-    | SegmentClosed
-    | Recalled
-    | MemoriesRead
-    | FlaggedPair
-    | RepairRequest
-    | Tick
-)
+_ToAny = Purge | RepairRequest | Tick  # the dispatcher handles these for every stage
+InternalMessage = Accepted | Close | SegmentClosed | Recalled | FlaggedPair | RoutedCommand | MemoriesRead | _ToAny

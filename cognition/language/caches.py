@@ -22,24 +22,19 @@ class _Memo(dict[str, T], Generic[T]):
 _memos: list[_Memo] = []
 
 
-def _memoised(function: Callable[[str], T], entries: int, longest: int) -> Callable[[str], T]:
-    """Unlike `lru_cache`, it is bounded in bytes too. Callers share a result, and must not change it."""
-    _memos.append(memo := _Memo(function, entries, longest))
-    return memo.__getitem__
+def _cached(entries: int, longest: int) -> Callable[[Callable[[str], T]], Callable[[str], T]]:
+    """Unlike `lru_cache`, this cache is bounded in bytes too. Callers share a result, and must not change it."""
+
+    def decorate(function: Callable[[str], T]) -> Callable[[str], T]:
+        _memos.append(memo := _Memo(function, entries, longest))
+        return memo.__getitem__
+
+    return decorate
 
 
-def by_word(function: Callable[[str], T]) -> Callable[[str], T]:
-    return _memoised(function, 20_000, 40)
-
-
-def by_text(function: Callable[[str], T]) -> Callable[[str], T]:
-    """Cache a function that several rules call on the same sentence while its segment is read."""
-    return _memoised(function, 2_000, 1_000)
-
-
-def by_turn(function: Callable[[str], T]) -> Callable[[str], T]:
-    """Cache a function of an open event, which is read again whenever its thread grows."""
-    return _memoised(function, 10_000, 500)
+by_word = _cached(20_000, 40)
+by_text = _cached(2_000, 1_000)  # several rules read the same sentence while its segment is read
+by_turn = _cached(10_000, 500)  # an open event is read again whenever its thread grows
 
 
 def clear_text_caches() -> None:

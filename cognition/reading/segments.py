@@ -24,6 +24,7 @@ def describe_segment(segment_id: str, events: Sequence[Event], reading: Reading,
     objects = [fact.object.name for fact in reading.facts if isinstance(fact, TripleStatement)]
     entities = list(dict.fromkeys([*objects, *find_entities(events)]))[:MAX_ENTITIES]
     quality, speakers = score_quality(events), {event.event_id: event.name for event in events}
+    statements = [fact.model_copy(update={"speaker": speakers.get(fact.event_id)}) for fact in reading.facts]
     return Segment(
         **events[0].model_dump(include={"tenant_id", "user_id", "agent_id", "session_id"}),
         id=segment_id,
@@ -36,9 +37,7 @@ def describe_segment(segment_id: str, events: Sequence[Event], reading: Reading,
         method=reading.method,
         fallback=reading.fallback,
         entities=entities,
-        facts=reword_standalone(
-            [fact.model_copy(update={"speaker": speakers.get(fact.event_id)}) for fact in reading.facts]
-        ),
+        facts=reword_standalone(statements),
         quality=quality,
         gate=apply_gate(quality, len(reading.facts), settings.quality_mode),
         intrinsic_importance=reading.importance,

@@ -4,15 +4,7 @@ from collections.abc import Sequence
 
 from ...cognition.redaction import redact_command
 from ...schemas.base import Position, utc_now
-from ...schemas.commands import (
-    COMMANDS,
-    CoveredByErasure,
-    Erase,
-    IdConflict,
-    command_key,
-    fingerprint_of,
-    parse_command,
-)
+from ...schemas.commands import COMMANDS, AlreadyErased, Erase, IdConflict, command_key, fingerprint_of, parse_command
 from ...schemas.erasure import Tombstone
 from ...schemas.errors import BadInput
 from ...schemas.fields import Fields, decode_record
@@ -106,5 +98,5 @@ def _unless_erased(outgoing: Outgoing, tombstones: Sequence[Tombstone]) -> Outgo
     """Refuse an erased command here. The graph sink would too, but its text must not be copied to another topic."""
     routed = outgoing.message
     if isinstance(routed, RoutedCommand) and any(tombstone.blocks(routed) for tombstone in tombstones):
-        return command_refused(routed.user, routed.command.command_id or "", routed.command.type, CoveredByErasure())
+        return command_refused(routed.user, routed.command.command_id or "", routed.command.type, AlreadyErased())
     return outgoing

@@ -12,11 +12,8 @@ from .promotion import announce_promotion, promote
 
 
 async def apply_recall(recall: Recalled, stores: Stores, encoder: Encoder) -> list[Outgoing]:
-    chains = {
-        key: chain
-        for key, chain in (await stores.mongo.chains.get(recall.chain_ids)).items()
-        if chain.user == recall.user
-    }
+    found = await stores.mongo.chains.get(recall.chain_ids)
+    chains = {key: chain for key, chain in found.items() if chain.user == recall.user}
     changed = {}
     for key, chain in chains.items():
         if (warmed := recalled(chain, recall.at, stores.settings)) is chain:

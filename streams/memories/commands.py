@@ -7,14 +7,13 @@ from datetime import datetime
 from ...cognition.lifecycle.memories.commands import carry_out
 from ...cognition.lifecycle.memories.user_memories import Cause
 from ...cognition.lifecycle.memories.writing import Writer
-from ...schemas.commands import CoveredByErasure, IdConflict, Receipt, Remember, Update, command_key
+from ...schemas.commands import AlreadyErased, IdConflict, Receipt, Remember, Update, command_key
 from ...schemas.errors import BadInput
 from ...schemas.internal import RoutedCommand
 from ...schemas.memories import Change
 from ...schemas.results import CommandOutcome
 from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
-from ...sinks.mongo import Mongo
 from ..results import command_refused, command_result
 from ..stage import Run, count_decision
 from .repository import MemoryRepository
@@ -22,9 +21,8 @@ from .repository import MemoryRepository
 _SIDE_EFFECTS = ("supersede", "merge", "flag", "revise")
 
 
-async def run_commands(
-    run: Run[RoutedCommand], now: datetime, mongo: Mongo, repository: MemoryRepository
-) -> list[Outgoing]:
+async def run_commands(run: Run[RoutedCommand], now: datetime, repository: MemoryRepository) -> list[Outgoing]:
+    mongo = repository.mongo
     live = [routed for routed in run.messages if not any(tombstone.blocks(routed) for tombstone in run.tombstones)]
     receipts = await mongo.receipts.get(map(_key, live))
     new = {_key(routed): routed for routed in reversed(live) if _key(routed) not in receipts}
@@ -46,7 +44,7 @@ async def run_commands(
         if receipt and receipt.fingerprint == routed.fingerprint:
             messages.append(command_result(routed.user, receipt.outcome))
         else:
-            error = IdConflict() if receipt else CoveredByErasure()
+            error = IdConflict() if receipt else AlreadyErased()
             messages.append(command_refused(routed.user, routed.command.command_id or "", routed.command.type, error))
     return messages
 

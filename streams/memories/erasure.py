@@ -36,12 +36,9 @@ async def erase_memories(
             key: lost for key, row in memories.rows.items() if (lost := list(filter(is_erased, row.observations)))
         }
         left = {key: without(memories.rows[key], is_erased) for key in erased}
+        facts = [row for row in left.values() if row.type == "long-term"]
         await mongo.erased_items.record(
-            [
-                ErasedItem.of(tombstone, "memory", key, row.version + 1, removed=not row.observations)
-                for key, row in left.items()
-                if row.type == "long-term"
-            ]
+            [ErasedItem.of(tombstone, "memory", row.id, row.version + 1, removed=not row.observations) for row in facts]
         )
         # Every audit entry from that version on may show what the erased observation said.
         await mongo.audits.delete_from({key: min(seen.version for seen in lost) for key, lost in erased.items()})

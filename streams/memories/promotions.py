@@ -15,7 +15,6 @@ from ...schemas.memories import Observation
 from ...schemas.results import ChainResult
 from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
-from ...sinks.mongo import Mongo
 from ..stage import count_decision
 from .repository import MemoryRepository
 
@@ -36,15 +35,15 @@ def observation_id(segment: Segment, said: Statement) -> str:
 
 
 async def store_statements(
-    promotions: Sequence[ChainResult], now: datetime, mongo: Mongo, repository: MemoryRepository
+    results: Sequence[ChainResult], now: datetime, repository: MemoryRepository
 ) -> list[Outgoing]:
     heats = {
         promoted.segment_id: promoted.heat
-        for message in promotions
+        for message in results
         for promoted in message.data.promoted
         if promoted.version == message.version
     }
-    segments = await mongo.segments.get(heats)
+    segments = await repository.mongo.segments.get(heats)
     statements = [
         _Promoted(observation_id(segments[key], statement), statement, segments[key], heat)
         for key, heat in heats.items()

@@ -31,7 +31,7 @@ _ROWS_PER_USER = 5  # what a user with no memories costs in the cache
 class MemoryRepository:
     def __init__(self, stores: Stores, encoder: Encoder, judge: Judge) -> None:
         self._stores = stores
-        self._mongo = stores.mongo
+        self.mongo = stores.mongo
         self._encoder = encoder
         self._judge = judge
         self._embedded: dict[str, Vector] = {}
@@ -74,7 +74,7 @@ class MemoryRepository:
     async def announce(self, causes: Sequence[str]) -> list[Outgoing]:
         """Build the messages from the audit trail, so that a replay sends what the first run would have."""
         order = {cause: place for place, cause in enumerate(dict.fromkeys(causes))}
-        changes = await self._mongo.audits.caused_by(order)
+        changes = await self.mongo.audits.caused_by(order)
         changes.sort(key=lambda change: (order[change.cause], change.version, change.memory_id))
         return [message for change in changes for message in change_results(change)]
 
@@ -97,7 +97,7 @@ class MemoryRepository:
         return embedded[text]
 
     async def _load(self, user: User) -> UserMemories:
-        memories = UserMemories(user, await self._mongo.memories.of_user(user), self._stores.settings)
+        memories = UserMemories(user, await self.mongo.memories.of_user(user), self._stores.settings)
         if unfinished := [row for row in memories.rows.values() if row.pending]:
             last = unfinished[-1].pending[-1]
             # The worker may have died before it saved the memories that these changes affect.
@@ -109,9 +109,7 @@ class MemoryRepository:
 
     async def _commit(self, loaded: Collection[UserMemories]) -> None:
         await self._save(loaded)
-        changed = [
-            (memories, before, memories.rows.get(key)) for memories in loaded for key, before in memories.stored.items()
-        ]
+        changed = [(held, before, held.rows.get(key)) for held in loaded for key, before in held.stored.items()]
         embedded, passages, gone = {}, [], []
         for memories, before, row in changed:
             had_vector = before is not None and before.has_vector
@@ -135,12 +133,12 @@ class MemoryRepository:
                     rows[key] = memories.rows[key] = row.model_copy(update={"revision": revisions.get(key, 0) + 1})
                 else:
                     removed.append(key)
-        await self._mongo.memories.save(rows, revisions)
-        await self._mongo.memories.delete(removed)
+        await self.mongo.memories.save(rows, revisions)
+        await self.mongo.memories.delete(removed)
 
     async def _finish(self, loaded: Collection[UserMemories], rows: Sequence[Memory]) -> None:
-        await self._mongo.audits.keep_first(change for row in rows for change in row.pending)
-        await self._mongo.memories.clear_pending(rows)
+        await self.mongo.audits.keep_first(change for row in rows for change in row.pending)
+        await self.mongo.memories.clear_pending(rows)
         by_user = {memories.user: memories for memories in loaded}
         for row in rows:
             by_user[row.user].rows[row.id] = row.model_copy(update={"pending": []})

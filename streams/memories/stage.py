@@ -28,8 +28,8 @@ class GraphSink(DispatchingStage):
         jobs = Jobs(stores, repository)
         handlers = Handlers(
             messages={
-                ChainResult: lambda run: store_statements(run.messages, self.clock(), stores.mongo, repository),
-                RoutedCommand: lambda run: run_commands(run, self.clock(), stores.mongo, repository),
+                ChainResult: lambda run: store_statements(run.messages, self.clock(), repository),
+                RoutedCommand: lambda run: run_commands(run, self.clock(), repository),
                 MemoriesRead: lambda run: count_reads(run.messages, self.clock(), repository),
                 MemoryPromotedResult: None,  # this stage sent it, on a topic that it also reads
             },

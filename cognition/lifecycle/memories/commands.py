@@ -55,11 +55,9 @@ def _find(memories: UserMemories, memory_id: str, now: datetime, *, deleted_too:
 
 
 def _check_quota(memories: UserMemories, tier: Tier, now: datetime) -> None:
-    quota = memories.settings.memory_quota
-    held = (
-        row for row in memories.rows.values() if row.type == tier and row.status in CURRENT and not row.expired(now)
-    )
-    if len(memories.rows) >= quota and sum(1 for _ in held) >= quota:
+    quota, rows = memories.settings.memory_quota, memories.rows.values()
+    held = (row for row in rows if row.type == tier and row.status in CURRENT and not row.expired(now))
+    if len(rows) >= quota and sum(1 for _ in held) >= quota:
         raise BadInput("quota_exceeded", f"this user has {quota:,} {tier} memories: delete some, or raise the quota")
 
 

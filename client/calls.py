@@ -43,11 +43,9 @@ class Calls:
     tenant_id: str | None
     user_id: str | None
 
-    def _call(self, path: str, answer: type[T], arguments: dict[str, Any]) -> Call[T]:
-        """Each method passes its `locals()`, since its parameters are the fields of the request."""
-        user_id = self.user_id if arguments["user_id"] is None else arguments["user_id"]
-        given = arguments | {"self": None, "tenant_id": self.tenant_id, "user_id": user_id}
-        return Call(f"/api/v1/{path}", {name: value for name, value in given.items() if value is not None}, answer)
+    def _call(self, path: str, answer: type[T], user_id: str | None, **fields: Any) -> Call[T]:
+        fields |= {"tenant_id": self.tenant_id, "user_id": self.user_id if user_id is None else user_id}
+        return Call(f"/api/v1/{path}", {name: value for name, value in fields.items() if value is not None}, answer)
 
     def add(
         self,
@@ -63,7 +61,9 @@ class Calls:
         """Store a conversation's new messages. With an `event_id`, calling again stores nothing twice."""
         messages = [{"content": messages}] if isinstance(messages, str) else messages
         messages = [messages] if isinstance(messages, Mapping | BaseModel) else list(messages)
-        return self._call("events", EventsAdded, locals())
+        ids = {"session_id": session_id, "agent_id": agent_id, "event_id": event_id}
+        fields = {"messages": messages, "timestamp": timestamp, "metadata": metadata}
+        return self._call("events", EventsAdded, user_id, **ids, **fields)
 
     def remember(
         self,
@@ -79,8 +79,9 @@ class Calls:
         command_id: str | None = None,
     ) -> Call[MemoryWritten]:
         """Store one fact. One that the user has already is reinforced, and one that it replaces is superseded."""
-        command_id = command_id or uuid.uuid4().hex
-        return self._call("memories", MemoryWritten, locals())
+        fields = {"content": content, "timestamp": timestamp, "command_id": command_id or uuid.uuid4().hex}
+        options = {"type": type, "ttl": ttl, "tags": tags, "metadata": metadata, "pinned": pinned}
+        return self._call("memories", MemoryWritten, user_id, **fields, **options)
 
     def search(
         self,
@@ -98,7 +99,9 @@ class Calls:
         touch: bool = True,
     ) -> Call[SearchResponse]:
         """Messages, chains, memories and edges that answer a query, best first."""
-        return self._call("search", SearchResponse, locals())
+        filters = {"kinds": kinds, "agent_id": agent_id, "session_id": session_id, "metadata": metadata}
+        times = {"since": since, "until": until, "as_of": as_of}
+        return self._call("search", SearchResponse, user_id, query=query, limit=limit, touch=touch, **filters, **times)
 
     def context(
         self,
@@ -112,7 +115,8 @@ class Calls:
         touch: bool = True,
     ) -> Call[ContextResponse]:
         """What to put in a prompt, as `.text`, within a token budget."""
-        return self._call("context", ContextResponse, locals())
+        fields = {"agent_id": agent_id, "session_id": session_id, "after_event_id": after_event_id, "touch": touch}
+        return self._call("context", ContextResponse, user_id, query=query, max_tokens=max_tokens, **fields)
 
     def erase(
         self,
@@ -123,5 +127,5 @@ class Calls:
         command_id: str | None = None,
     ) -> Call[CommandState]:
         """Remove a session or an event from every store, for good. With neither, remove the whole user."""
-        command_id = command_id or uuid.uuid4().hex
-        return self._call("erase", CommandState, locals())
+        fields = {"session_id": session_id, "event_id": event_id, "command_id": command_id or uuid.uuid4().hex}
+        return self._call("erase", CommandState, user_id, **fields)

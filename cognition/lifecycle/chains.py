@@ -12,6 +12,7 @@ from ..reading.segments import MAX_WORKFLOWS
 from ..reading.summary import MAX_ENTITIES, condense
 
 MAX_SEGMENTS = 25  # in one chain, so that deriving it, and its messages, stay small
+_CARRIED_OVER = {"status_cause", "heat_score", "recall_strength", "last_accessed_at"}  # no segment gives these
 
 
 def place(
@@ -94,8 +95,5 @@ def _derive(members: list[Member], segments: Mapping[str, Segment], previous: Ch
         started_at=min(segment.started_at for segment in parts),
         last_event_at=max(segment.last_event_at for segment in parts),
         last_ingested_at=max(segment.last_ingested_at for segment in parts),
-        status_cause=previous.status_cause if previous else None,
-        heat_score=previous.heat_score if previous else 0.0,
-        recall_strength=previous.recall_strength if previous else 1.0,
-        last_accessed_at=previous.last_accessed_at if previous else None,
+        **(previous.model_dump(include=_CARRIED_OVER) if previous else {}),
     )

@@ -27,16 +27,14 @@ class Boundary(NamedTuple):
 
 
 def find_boundaries(
-    events: Sequence[Event], vectors: Vector, settings: Settings, closing: CutReason | None = None
+    events: Sequence[Event],
+    vectors: Vector,
+    settings: Settings,
+    closing: CutReason | None = None,
+    model: BreakModel | None = None,
 ) -> list[Boundary]:
     """Cut one thread's open events. Those after the last boundary stay open, unless `closing` is given."""
-    return find_boundaries_with(shipped_model(), events, vectors, settings, closing)
-
-
-def find_boundaries_with(
-    model: BreakModel, events: Sequence[Event], vectors: Vector, settings: Settings, closing: CutReason | None
-) -> list[Boundary]:
-    boundaries, start = [], 0
+    boundaries, start, model = [], 0, model or shipped_model()
     while start < len(events):
         span = slice(start, start + settings.segment_max_events)
         if (found := _first_boundary(model, events[span], vectors[span], settings, closing)) is None:

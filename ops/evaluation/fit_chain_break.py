@@ -14,7 +14,7 @@ import typer
 
 from ...cognition.embedding.embedder import unit
 from ...cognition.embedding.loading import load_embedder
-from ...cognition.segmenting.boundaries import Boundary, find_boundaries_with
+from ...cognition.segmenting.boundaries import Boundary, find_boundaries
 from ...cognition.segmenting.features import LOOK_AHEAD, LOOK_BACK, Matrix, describe_places, read_turn
 from ...cognition.segmenting.model import Axes, BreakModel, Network, embedder_family, probability
 from ...schemas.errors import SetupError
@@ -154,7 +154,7 @@ def held_out_scores(
     def cut(dialogues: Sequence[Labelled], networks: Sequence[Network]) -> list[list[Boundary]]:
         models = [BreakModel(axes, network) for network in networks]
         return [
-            find_boundaries_with(models[index % len(models)], one.events, one.vectors, settings, "close")
+            find_boundaries(one.events, one.vectors, settings, "close", models[index % len(models)])
             for index, one in enumerate(dialogues)
         ]
 

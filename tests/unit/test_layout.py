@@ -102,8 +102,10 @@ def test_stages_know_their_reader_and_judge_only_by_protocol():
 
 
 def test_the_command_line_reaches_the_api_through_the_client():
-    assert "client.__init__" in imports("ops.cli")[0]
-    assert "httpx" not in imports("ops.cli")[1]
+    assert "client.__init__" in imports("ops.searching")[0]
+    # The others hand a connection to the MCP server, wait for a health check, and time requests.
+    own_http = {module for module in PATHS if module.startswith("ops.") and "httpx" in IMPORTS[module][1]}
+    assert own_http == {"ops.cli.serving", "ops.local.stack", "ops.bench.measured_stack"}
 
 
 def test_every_package_goes_into_the_wheel():

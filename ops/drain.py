@@ -17,10 +17,7 @@ _REPORT_SECONDS = 10
 
 async def drain(stores: Stores, patience: float, *, close: bool = False) -> None:
     """Wait until every stage has caught up, and give up after `patience` seconds without progress."""
-    await _catch_up(stores, patience)
-    if close:
-        await stores.publisher.publish(Outgoing.ticks(Job.CLOSE, range(stores.settings.partitions), utc_now()))
-        await _catch_up(stores, patience)
+    await (run_job(stores, Job.CLOSE, utc_now(), patience) if close else _catch_up(stores, patience))
 
 
 async def run_job(stores: Stores, job: Job, now: datetime, patience: float) -> None:

@@ -77,7 +77,7 @@ class Segment(Synopsis):
     event_ids: list[str]
     first_seq: int
     gate: Verdict
-    facts: list[TripleStatement | Statement]
+    facts: list[TripleStatement | Statement]  # the segment's statements, under their stored name
     method: str  # `local`, or `llm:` and the model
     fallback: str | None = None  # why the configured LLM left this segment to the local rules
     chain_id: str | None = None  # None when the gate rejected it

@@ -29,7 +29,7 @@ class Tombstone(Scoped):
     ends: list[Position]
     created_at: Annotated[Instant, Field(alias="createdAt")]
     recheck_at: Annotated[Instant | None, Field(alias="recheckAt")] = None
-    marks: dict[str, int] = Field(default_factory=dict)  # by stage: it rises before and after each of its passes
+    marks: dict[str, int] = Field(default_factory=dict)  # by stage: it rises before and after each of its purges
 
     @property
     def is_whole_user(self) -> bool:
@@ -37,7 +37,7 @@ class Tombstone(Scoped):
 
     @property
     def progress(self) -> int:
-        """Rises whenever a pass starts or ends."""
+        """A number that rises whenever a stage starts or ends a purge."""
         return sum(self.marks.values())
 
     def precedes(self, position: Position, ingested_at: datetime | None = None) -> bool:
@@ -67,7 +67,7 @@ class Tombstone(Scoped):
 
 
 class ErasedItem(Scoped):
-    """Something that an erasure changed or removed. It is noted first, so that a replay can still announce it."""
+    """Something that an erasure changed or removed. It is stored first, so that a replay can announce it."""
 
     id: Annotated[str, Field(alias="_id")]
     tombstone_id: Annotated[str, Field(alias="tombstoneId")]

@@ -1,6 +1,6 @@
 """An event, from its producer's record to its row in `cognitive_events`."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 from pydantic.alias_generators import to_camel
@@ -50,6 +50,10 @@ class EventFields(Scoped):
     @property
     def thread(self) -> Thread:
         return Thread(self.user, self.agent_id, self.session_id)
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        return self.user._asdict() | {"agent_id": self.agent_id, "session_id": self.session_id}
 
     @property
     def is_user_message(self) -> bool:

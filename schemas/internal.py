@@ -41,12 +41,12 @@ class Close(Scoped):
 
 
 class Purge(Scoped):
-    """One pass of an erasure. Each stage removes what it owns, and hands this to the next."""
+    """One round of an erasure. Each stage removes what it owns, and hands this to the next."""
 
     kind: Literal["purge"] = "purge"
     tombstone_id: str
-    command: Erase | None = None  # None on a later pass, which nobody waits for
-    last: bool = False  # no further pass is to be scheduled
+    command: Erase | None = None  # None in a later round, which nobody waits for
+    last: bool = False  # no further round is to be scheduled
 
 
 class SegmentClosed(Scoped):
@@ -86,15 +86,15 @@ class RepairRequest(Scoped):
 
 
 class Tick(Model):
-    """Run a job for the users of one partition. A long pass goes on in further ticks."""
+    """Run a job for the users of one partition. A long run goes on in further ticks."""
 
     kind: Literal["tick"] = "tick"
     id: str
     job: Job
     partition: int
     now: Instant
-    tenant_id: str | None = None  # analytics only: just this tenant's users
-    after: str = ""  # the last user key that earlier ticks of this pass have done
+    tenant_id: str | None = None  # the analytics route sets this, to run for one tenant only
+    after: str = ""  # the last user key that earlier ticks of this run have done
 
 
 _ToAny = Purge | RepairRequest | Tick  # the dispatcher handles these for every stage

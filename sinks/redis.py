@@ -54,7 +54,8 @@ if last > before then
 end
 """
 
-# This writes only if no worker has pushed since the mark was read. A mark that lags stays, so the queues are filled.
+# This writes only if no worker has pushed since the mark was read. It never raises a mark that is set, because the
+# worker must still push the later events to the queues.
 _RESTORE = """
 local mark, window = KEYS[1], KEYS[2]
 local read, last, ttl = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
@@ -86,7 +87,7 @@ class Mirror:
         self._restore = self._redis.register_script(_RESTORE)
 
     async def push(self, events: Iterable[Event], checked_at: datetime) -> None:
-        """Mirror numbered events whose chain check is done. Those already mirrored are skipped."""
+        """Mirror events that chain-break has stored and cut. Those already mirrored are skipped."""
         settings = self._settings
         by_scope: dict[tuple[User, str], list[Event]] = defaultdict(list)
         for event in sorted(events, key=lambda event: event.seq):

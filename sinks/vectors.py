@@ -89,20 +89,20 @@ class VectorIndex:
         Milvus is listed first. A document is written before its vector, so a new one is never taken for a stray.
         """
         wanted: set[str] = set()
-        for _ in range(2):  # the second round restores a chain that was revived while its vectors were being deleted
+        for may_delete in (True, False):  # the second round restores a chain that was revived during the deleting
             stored, wanted = await self._milvus.digests_of(self._space, user), set()
             async for passages in self._wanted(user, on_events):
                 wanted.update(passage.key for passage in passages)
                 if outdated := [passage for passage in passages if stored.get(passage.key) != passage.text_digest]:
                     self.drop_caches()
                     await self.ensure(outdated)
-            if not (strays := stored.keys() - wanted):
+            if not may_delete or not (strays := stored.keys() - wanted):
                 break
             await self._milvus.delete(self._space, sorted(strays))
         return len(wanted)
 
     async def _wanted(self, user: User, on_events: Callable[[list[Event]], None]) -> AsyncIterator[list[Passage]]:
-        """Yield what should have a vector, which is whatever is neither archived nor removed."""
+        """Yield what should have a vector, which is all that is not archived, removed or short-term."""
         mongo, seq = self._mongo, 0
         if self._space is Space.CHAINS:
             yield [Passage.of(chain) for chain in await mongo.chains.of_user(user) if chain.status == "active"]

@@ -75,7 +75,7 @@ class Handlers(NamedTuple):
 
 
 class DispatchingStage(Stage):
-    """A stage that owns stored data. It gives its handlers, and this class runs each of them inside the fence."""
+    """A stage that owns stored data. It gives its handlers, and this class runs all but `erase` inside the fence."""
 
     def __init__(self, stores: Stores, handlers: Handlers) -> None:
         self._stores = stores

@@ -44,7 +44,7 @@ class Pacer:
 
     def failed(self, started: float, now: float, asked_to_wait: float | None) -> None:
         if self._down_since is None or started - self._paused_until > self._patience + _LONGEST_PAUSE:
-            self._down_since = started  # a new outage, or no call since the last one to say that it ended
+            self._down_since = started  # a new outage; after a long quiet time, the last one counts as over
         # The pause grows with the outage, and not with the number of calls that met it.
         pause = min(_LONGEST_PAUSE, max(_FIRST_PAUSE, (now - self._down_since) / 4))
         self._paused_until = max(self._paused_until, now + (asked_to_wait or pause))

@@ -49,7 +49,7 @@ class _Triple(BaseModel):
 
 
 class Reply(BaseModel):
-    """The model is lenient, since not every server enforces the schema. The local rules supply what is absent."""
+    """Every field is optional, since not every server enforces the schema. The local rules supply what is absent."""
 
     topic: Line | None = None
     summary: Line | None = None
@@ -96,14 +96,14 @@ def _validate(candidate: dict[str, Any]) -> Reply:
 def apply_reply(reply: Reply, local: Reading, events: Sequence[Event], method: str) -> Reading:
     statements = [s for said in (reply.facts or ())[:_MAX_FACTS] if (s := _statement(said.text, said.turn, events))]
     if reply.triples is None:
-        triples = [fact for fact in local.facts if isinstance(fact, TripleStatement)]
+        triples = [fact for fact in local.statements if isinstance(fact, TripleStatement)]
     else:
         triples = [fact for triple in reply.triples[:_MAX_FACTS] if (fact := _fact(triple, events))]
     return Reading(
         topic=clip(reply.topic or local.topic, _MAX_NAME_CHARS),
         summary=clip(reply.summary or local.summary, MAX_SUMMARY_CHARS),
         importance=local.importance if reply.importance is None else min(1.0, max(0.0, reply.importance)),
-        facts=_merged(triples, statements),
+        statements=_merged(triples, statements),
         method=method,
     )
 

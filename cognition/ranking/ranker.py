@@ -118,8 +118,8 @@ class Ranker:
         # Being short counts against a text only as far as it fails to match: "I keep bees" is short too.
         mismatch = 1 - np.maximum(coverage, np.clip((self._cosines - 0.2) / 0.4, 0, 1))
         shortness = np.maximum(0, np.log(_SUBSTANTIAL_TERMS / (1 + lengths))) * mismatch
-        telling = 0.5 * np.array(transcript.personal) - mismatch * np.array(transcript.ends_asking) - 0.8 * shortness
-        score += weights.statement * telling
+        substance = 0.5 * np.array(transcript.personal) - mismatch * np.array(transcript.ends_asking) - 0.8 * shortness
+        score += weights.statement * substance
 
         matched = self._embedded | (window_counts if weights.neighbours else self._counts).any(axis=0)
         return Scores(_squash(score), matched & visible, _relevant(self._cosines, coverage))

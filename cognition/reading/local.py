@@ -9,13 +9,13 @@ from .reader import Reading, SegmentReader
 from .statements import statements_without_triples
 from .summary import summarise
 from .titles import name_topic
-from .triples import extract_facts
+from .triples import extract_triples
 
 
 def read_locally(events: Sequence[Event]) -> Reading:
-    facts = extract_facts(events)
-    summary = summarise(events, facts)
-    said = [*facts, *statements_without_triples(events, facts)]
+    triples = extract_triples(events)
+    summary = summarise(events, triples)
+    said = [*triples, *statements_without_triples(events, triples)]
     return Reading(name_topic(events, summary), summary, score_importance(events, len(said)), said)
 
 

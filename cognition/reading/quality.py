@@ -78,8 +78,8 @@ def _states_something(text: str) -> bool:
     )
 
 
-def apply_gate(quality: Quality, fact_count: int, mode: str) -> Verdict:
-    if fact_count:
+def apply_gate(quality: Quality, statement_count: int, mode: str) -> Verdict:
+    if statement_count:
         return Verdict(passed=True, reason="it states a fact")
     passed = quality.score >= THRESHOLDS[mode]
     comparison = "reaches" if passed else "is below"
@@ -92,9 +92,9 @@ def cue_bonus(text: str) -> float:
     return sum(bonus for pattern, bonus in _CUES if pattern.search(text))
 
 
-def score_importance(events: Sequence[Event], fact_count: int) -> float:
+def score_importance(events: Sequence[Event], statement_count: int) -> float:
     text = " ".join(event.content[:_READ_CHARS] for event in events)
-    return round(min(1.0, 0.35 + cue_bonus(text) + (0.25 if fact_count else 0)), 4)
+    return round(min(1.0, 0.35 + cue_bonus(text) + (0.25 if statement_count else 0)), 4)
 
 
 def score_density(events: Sequence[Event], entities: Sequence[str]) -> float:

@@ -11,7 +11,7 @@ class Reading(NamedTuple):
     topic: str
     summary: str
     importance: float
-    facts: Sequence[TripleStatement | Statement]
+    statements: Sequence[TripleStatement | Statement]
     method: str = "local"
     fallback: str | None = None  # why the configured reader left this segment to the local rules
 

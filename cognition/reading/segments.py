@@ -21,12 +21,12 @@ _COMMON_WORDS = 300
 
 
 def describe_segment(segment_id: str, events: Sequence[Event], reading: Reading, settings: Settings) -> Segment:
-    objects = [fact.object.name for fact in reading.facts if isinstance(fact, TripleStatement)]
+    objects = [fact.object.name for fact in reading.statements if isinstance(fact, TripleStatement)]
     entities = list(dict.fromkeys([*objects, *find_entities(events)]))[:MAX_ENTITIES]
     quality, speakers = score_quality(events), {event.event_id: event.name for event in events}
-    statements = [fact.model_copy(update={"speaker": speakers.get(fact.event_id)}) for fact in reading.facts]
+    statements = [fact.model_copy(update={"speaker": speakers.get(fact.event_id)}) for fact in reading.statements]
     return Segment(
-        **events[0].model_dump(include={"tenant_id", "user_id", "agent_id", "session_id"}),
+        **events[0].scope,
         id=segment_id,
         event_keys=[event.key for event in events],
         event_ids=[event.event_id for event in events],
@@ -39,7 +39,7 @@ def describe_segment(segment_id: str, events: Sequence[Event], reading: Reading,
         entities=entities,
         facts=reword_standalone(statements),
         quality=quality,
-        gate=apply_gate(quality, len(reading.facts), settings.quality_mode),
+        gate=apply_gate(quality, len(reading.statements), settings.quality_mode),
         intrinsic_importance=reading.importance,
         density_score=score_density(events, entities),
         workflows=_workflow_labels(events),

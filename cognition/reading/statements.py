@@ -15,7 +15,7 @@ from ..language.small_talk import informative_words
 from ..language.text import words
 from ..redaction import REDACTED
 from ..revising.claims import Change, read_claim
-from .triples import MAX_FACTS_PER_EVENT, THE_USER, clauses_of
+from .triples import MAX_STATEMENTS_PER_EVENT, THE_USER, clauses_of
 
 _MAX_WORDS = 16
 _FLAGS = re.IGNORECASE
@@ -36,7 +36,7 @@ def statements_without_triples(events: Sequence[Event], facts: Sequence[TripleSt
         Statement(content=text, confidence=0.7, event_id=event.event_id, timestamp=event.timestamp)
         for event in events
         if event.is_user_message
-        for text in islice(dict.fromkeys(_statements_of(event, stated)), MAX_FACTS_PER_EVENT)
+        for text in islice(dict.fromkeys(_statements_of(event, stated)), MAX_STATEMENTS_PER_EVENT)
     ]
 
 

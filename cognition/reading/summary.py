@@ -12,7 +12,7 @@ from ...schemas.facts import TripleStatement
 from ..language.frequency import rarity
 from ..language.small_talk import informative_words
 from ..language.text import FILLER_WORDS, STOP_WORDS, clip, sentences, stem, words
-from .triples import extract_facts
+from .triples import extract_triples
 
 MAX_SUMMARY_CHARS = 600
 MAX_ENTITIES = 20
@@ -59,14 +59,14 @@ class _Sentence(NamedTuple):
     weight: float = 1.0
 
 
-def summarise(events: Sequence[Event], facts: Sequence[TripleStatement] | None = None) -> str:
+def summarise(events: Sequence[Event], triples: Sequence[TripleStatement] | None = None) -> str:
     """The few sentences that cover most of what the events talk about, in order, each under its speaker's name.
 
-    Pass the events' `facts` if they are at hand, or they are extracted again.
+    Pass the events' `triples` if they are at hand, or they are extracted again.
     """
     # What people said outranks a tool's output, and a system prompt is not the conversation.
     spoken = [event for event in events if event.role != "system" and event.content.strip()] or events
-    candidates, stated = [], {fact.content for fact in (extract_facts(events) if facts is None else facts)}
+    candidates, stated = [], {fact.content for fact in (extract_triples(events) if triples is None else triples)}
     for turn, event in enumerate(spoken):
         text = event.text[:_READ_CHARS]
         name = clip(" ".join(event.name.split()), _MAX_NAME_CHARS) if event.name else None

@@ -1,4 +1,4 @@
-"""Facts from plain English statements, by rule.
+"""Finds triples in plain English sentences, by rule.
 
 Only what a user asserts counts: not the assistant's words, a tool's output, a question, a supposition or a denial.
 """
@@ -18,13 +18,13 @@ from ..language.text import clip, sentences
 THE_USER = Entity(name="user", kind="Identities")
 _MAX_SENTENCE_CHARS = 400
 _MAX_CLAUSES_PER_EVENT = 500
-MAX_FACTS_PER_EVENT = 50
+MAX_STATEMENTS_PER_EVENT = 50
 
 # Code, and lines quoted from someone else.
 _PASTED = re.compile(r"(?s:```.*?(?:```|\Z))|^>.*", re.MULTILINE)
 
 
-def extract_facts(events: Sequence[Event]) -> list[TripleStatement]:
+def extract_triples(events: Sequence[Event]) -> list[TripleStatement]:
     messages = [event for event in events if event.type == "message"]
     people = {event.name for event in messages if event.role == "user" and event.name and event.name.strip()}
     context, facts = Context(THE_USER), []
@@ -45,7 +45,7 @@ def extract_facts(events: Sequence[Event]) -> list[TripleStatement]:
                     event_id=event.event_id,
                     timestamp=event.timestamp,
                 )
-                for sentence, triple in islice(_triples(event.content, context), MAX_FACTS_PER_EVENT)
+                for sentence, triple in islice(_triples(event.content, context), MAX_STATEMENTS_PER_EVENT)
             ]
             context.end_message()
     return facts

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from ...cognition.language.text import words
-from ...cognition.reading.triples import extract_facts
+from ...cognition.reading.triples import extract_triples
 from ...schemas.facts import Relation
 from ...schemas.settings import Settings
 from .datasets import Turn, as_events, match_scores, read_dataset
@@ -54,7 +54,7 @@ def evaluate(path: Path, settings: Settings) -> TripleScores:
 
 def extracted_from(sample: Sample) -> list[Triple]:
     """Facts on one edge count once, as they do in the graph."""
-    facts = extract_facts(as_events(sample.turns))
+    facts = extract_triples(as_events(sample.turns))
     return list(dict.fromkeys(Triple(source=f.subject.name, relation=f.relation, to=f.object.name) for f in facts))
 
 

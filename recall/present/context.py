@@ -10,8 +10,9 @@ from ...schemas.api import ContextRequest, ContextResponse, Hit, SearchRequest
 from ...schemas.base import utc_now
 from ...schemas.events import Event
 from ...schemas.ids import User
+from ..matches import find_matches
 from ..rank.hits import chain_hit, event_hit, memory_hit
-from ..rank.ranking import Match, chains_read, find_matches, memories_read
+from ..rank.ranking import Match, chains_read, memories_read
 from ..retrieve.retriever import Retriever
 from ..retrieve.user_index import UserIndex
 from .prompt import Section, count_tokens, render

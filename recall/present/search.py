@@ -5,7 +5,8 @@ from itertools import chain
 from ...cognition.ranking.ranker import Weights
 from ...schemas.api import SearchRequest, SearchResponse
 from ...schemas.ids import User
-from ..rank.ranking import chains_read, find_matches, memories_read
+from ..matches import find_matches
+from ..rank.ranking import chains_read, memories_read
 from ..retrieve.retriever import Retriever
 
 

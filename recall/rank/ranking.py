@@ -1,10 +1,9 @@
-"""The best events, chains, memories and edges for a query. Search and context both start from `find_matches`."""
+"""Orders the candidates of one query: the best events, chains, memories and edges."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,19 +11,18 @@ from ...cognition.embedding.embedder import Vector
 from ...cognition.graph.derivation import node_id
 from ...cognition.lifecycle.memories.importance import ranking_weight
 from ...cognition.ranking.keywords import query_terms, terms
-from ...cognition.ranking.ranker import Query, Ranker, Scores, Weights, read_query
-from ...schemas.api import Hit, Kind, SearchRequest
+from ...cognition.ranking.ranker import Query, Ranker, Scores, Weights
+from ...schemas.api import Hit, Kind
 from ...schemas.chains import Chain
 from ...schemas.facts import Edge
 from ...schemas.memories import KeyedTriple, Memory
 from ..retrieve.candidates import Candidates
-from ..retrieve.retriever import Retriever
-from ..retrieve.user_index import IndexedItems, Item, UserIndex
+from ..retrieve.user_index import IndexedItems, Item
 from .hits import chain_hit, edge_hit, event_hit, memory_hit
 
 _MAX_ORIGINS = 5
 _SOURCE_SHARE = 0.85
-_FIRST_EDGE_SHARE, _NEXT_EDGE_SHARE = 0.6, 0.8  # an edge repeats a memory, so it ranks after it
+FIRST_EDGE_SHARE, _NEXT_EDGE_SHARE = 0.6, 0.8  # an edge repeats a memory, so it ranks after it
 
 
 class Match(NamedTuple):
@@ -40,32 +38,7 @@ def memories_read(matches: Iterable[Match]) -> set[str]:
     return {hit.id for hit, relevant in matches if relevant and hit.kind == "memory"}
 
 
-async def find_matches(
-    retriever: Retriever, index: UserIndex, request: SearchRequest, weights: Weights | None = None
-) -> tuple[dict[Kind, list[Match]], bool]:
-    """Return up to `limit` matches of each kind, best first, and whether the read was degraded."""
-    query = read_query(request.query, index.transcript)
-    vector, has_vectors = await asyncio.gather(
-        retriever.embed(query.subject), index.fetch_vectors(retriever.stores, retriever.encoder)
-    )
-    candidates, degraded = Candidates(index, request), not has_vectors or vector is None
-    if not (candidates.visible.any() or index.memories.items):
-        return {}, degraded
-
-    ranking = await asyncio.to_thread(_Ranking, candidates, query, vector, weights or Weights())
-    kinds = request.kinds or get_args(Kind)
-    matches: dict[Kind, list[Match]] = {kind: found for kind, found in ranking.matches.items() if kind in kinds}
-    if "edge" in kinds and (origins := ranking.origins()):
-        first_score = _FIRST_EDGE_SHARE * max(origins.values())
-        if sum(match.hit.score >= first_score for found in matches.values() for match in found) >= request.limit:
-            return matches, degraded  # no edge could be among the results, so the graph is not asked
-        if (edges := await retriever.edges_around(index.user, list(origins))) is None:
-            return matches, True
-        matches["edge"] = ranking.edges(edges, first_score)
-    return matches, degraded
-
-
-class _Ranking:
+class Ranking:
     """This uses no store, so it can run in a thread."""
 
     def __init__(self, candidates: Candidates, query: Query, vector: Vector | None, weights: Weights) -> None:

@@ -38,11 +38,11 @@ class IndexCache:
         while True:
             await asyncio.sleep(_ERASURE_CHECK_SECONDS)
             with suppress(Outage):
-                stamps = Counter[User]()
+                erasures = Counter[User]()
                 for tombstone in await self._stores.mongo.tombstones.of_users(list(self._indexes)):
-                    stamps[tombstone.user] += tombstone.progress
-                for user, stamp in stamps.items():
-                    if user in self._indexes and self._indexes[user][0].erasures != stamp:
+                    erasures[tombstone.user] += tombstone.progress
+                for user, progress in erasures.items():
+                    if user in self._indexes and self._indexes[user][0].erasures != progress:
                         self._total_size -= self._indexes.pop(user)[1]
 
     def _evict_after(self, index: UserIndex) -> None:

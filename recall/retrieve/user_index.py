@@ -102,7 +102,7 @@ class UserIndex:
     def __init__(self, user: User, dimensions: int) -> None:
         self.user = user
         self.lock = asyncio.Lock()  # held from the refresh to the end of the read
-        self.erasures = 0  # the sum of the user's tombstones' stamps, when this was last emptied
+        self.erasures = 0  # the summed `progress` of the user's tombstones, when this was last emptied
         self._dimensions = dimensions
         self._empty()
 

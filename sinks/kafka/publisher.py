@@ -4,7 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
@@ -28,16 +28,13 @@ class Outgoing(NamedTuple):
     raw_key: bytes | None = None  # of a replayed record, in place of a user
 
     @classmethod
-    def tick(cls, tick: Tick) -> "Outgoing":
+    def tick(cls, tick: Tick) -> Self:
         return cls(JOB_TOPICS[tick.job], tick, partition=tick.partition)
 
     @classmethod
-    def ticks(
-        cls, job: Job, partitions: Iterable[int], now: datetime, tenant_id: str | None = None
-    ) -> list["Outgoing"]:
-        return [
-            cls.tick(Tick(id=uuid.uuid4().hex, job=job, partition=p, now=now, tenant_id=tenant_id)) for p in partitions
-        ]
+    def ticks(cls, job: Job, partitions: Iterable[int], now: datetime, tenant_id: str | None = None) -> list[Self]:
+        ticks = (Tick(id=uuid.uuid4().hex, job=job, partition=p, now=now, tenant_id=tenant_id) for p in partitions)
+        return [cls.tick(tick) for tick in ticks]
 
 
 class Publisher:

@@ -117,13 +117,7 @@ class Sessions(Collection[Session]):
         operations = []
         for key, members in by_session.items():
             first, times = members[0], [event.timestamp for event in members]
-            session = Session(
-                key=key,
-                **first.user._asdict(),
-                agent_id=first.agent_id,
-                session_id=first.session_id,
-                created_at=first.ingested_at,
-            )
+            session = Session(**first.scope, key=key, created_at=first.ingested_at)
             update = {
                 "$setOnInsert": self._document(session),
                 "$min": {"startedAt": min(times)},

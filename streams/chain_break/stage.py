@@ -150,10 +150,8 @@ def _texts(records: Sequence[Record]) -> list[str]:
 def _new_cut(events: Sequence[Event], reason: CutReason, score: float | None, cause: str) -> Cut:
     first = events[0]
     return Cut(
+        **first.scope,
         id=digest("segment", first.key, str(first.source)),  # an erased event's id can be used again
-        **first.user._asdict(),
-        agent_id=first.agent_id,
-        session_id=first.session_id,
         event_keys=[event.key for event in events],
         first_seq=first.seq,
         reason=reason,

@@ -79,7 +79,7 @@ class Commands(Stage):
             raise IdConflict
         ends = await self._stores.cluster.end_offsets(self._stores.settings.inputs(StageName.INTAKE, self.name))
         ends = {(tp.topic, tp.partition): end for tp, end in ends.items()}
-        ends[position.topic, position.partition] = position.offset  # what follows it there is known to be later
+        ends[position.topic, position.partition] = position.offset  # later commands of this partition are spared
         tombstone = Tombstone(
             **user._asdict(),
             id=key,

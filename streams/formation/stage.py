@@ -155,8 +155,8 @@ class Formation(DispatchingStage):
         batch.segments |= await self._mongo.segments.get(key for key in members if key not in batch.segments)
         if segment.id not in members:
             chain = add_segment(chain, segment, batch.segments)
-            with_facts = [segment.id] if segment.facts else []
-            batch.chains[chain_id] = promote(chain, chain.version, segment.id, now, self._settings, always=with_facts)
+            at_once = [segment.id] if segment.facts else []
+            batch.chains[chain_id] = promote(chain, chain.version, segment.id, now, self._settings, always=at_once)
 
 
 def _joined_at(chain: Chain, segment: Segment) -> int:

@@ -29,7 +29,7 @@ async def run_commands(run: Run[RoutedCommand], now: datetime, repository: Memor
     fresh = [routed for routed in live if new.get(_key(routed)) is routed]
     texts = [r.command.content for r in fresh if isinstance(r.command, Remember | Update) and r.command.content]
     async with repository.writers((routed.user for routed in fresh), texts) as writers:
-        # The trail is read after loading, which completes it if a worker died before it stored the receipt.
+        # A worker may have died between a change and its receipt. Loading has put that change in the audit trail.
         done = {c.cause: c for c in await mongo.audits.caused_by(new) if c.action not in _SIDE_EFFECTS}
         made = await asyncio.to_thread(lambda: [_carry_out(r, writers[r.user], done, now) for r in fresh])
         # A refusal leaves no other trace, and a replay must not try it against what later commands did.

@@ -63,6 +63,6 @@ async def analyse_user(user: User, stores: Stores) -> None:
 
 
 async def _refresh_communities(user: User, stores: Stores) -> None:
-    """A community is named after its members, so it cannot wait for the next analytics job to lose one."""
+    """Analyse again at once, or a community's name could keep showing a node that was removed."""
     if await stores.graph.has_communities(user):
         await analyse_user(user, stores)

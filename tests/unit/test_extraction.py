@@ -2,12 +2,12 @@ import time
 
 import pytest
 
-from memstream.cognition.reading.triples import extract_facts
+from memstream.cognition.reading.triples import extract_triples
 from support.samples import HOSTILE_TEXTS, conversation, event
 
 
 def said(events):
-    return {f"{fact.subject.name} {fact.predicate} {fact.object.name}" for fact in extract_facts(events)}
+    return {f"{fact.subject.name} {fact.predicate} {fact.object.name}" for fact in extract_triples(events)}
 
 
 def cases(table):
@@ -134,13 +134,13 @@ def test_several_people_each_speak_for_themselves():
 
 def test_a_fact_carries_its_relation_kind_sentence_and_source():
     source = event("Hello. We use Kotlin. We use Kotlin!", 7)
-    [fact] = extract_facts([source])
+    [fact] = extract_triples([source])
     assert (fact.relation, fact.object.kind, fact.content) == ("USES", "Tools", "We use Kotlin.")
     assert (fact.event_id, fact.timestamp) == (source.event_id, source.timestamp)
 
 
 def test_a_guess_is_less_sure_than_a_plain_statement():
-    [guess], [plain] = (extract_facts([event(text)]) for text in ("I'm a longtime Emacs user.", "I use Emacs."))
+    [guess], [plain] = (extract_triples([event(text)]) for text in ("I'm a longtime Emacs user.", "I use Emacs."))
     assert guess.object == plain.object
     assert 0.5 <= guess.confidence < plain.confidence
 
@@ -148,5 +148,5 @@ def test_a_guess_is_less_sure_than_a_plain_statement():
 @pytest.mark.parametrize("name", HOSTILE_TEXTS)
 def test_hostile_text_is_read_quickly(name):
     started = time.process_time()
-    assert len(extract_facts(conversation(HOSTILE_TEXTS[name], HOSTILE_TEXTS[name]))) <= 50
+    assert len(extract_triples(conversation(HOSTILE_TEXTS[name], HOSTILE_TEXTS[name]))) <= 50
     assert time.process_time() - started < 2

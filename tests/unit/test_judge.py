@@ -84,7 +84,9 @@ def test_no_text_makes_it_slow(compare, text):
 
 def statements(text, **fields):
     return [
-        fact.content for fact in read_locally([event(text, **fields)]).facts if not isinstance(fact, TripleStatement)
+        fact.content
+        for fact in read_locally([event(text, **fields)]).statements
+        if not isinstance(fact, TripleStatement)
     ]
 
 

@@ -66,7 +66,9 @@ def test_a_folder_imports_only_from_those_before_it(layer):
     assert layer in ("sinks", "topologies") or not libraries & DRIVERS
 
 
-@pytest.mark.parametrize(("package", "order"), [("cognition", COGNITION), ("recall", ["retrieve", "rank", "present"])])
+@pytest.mark.parametrize(
+    ("package", "order"), [("cognition", COGNITION), ("recall", ["retrieve", "rank", "matches", "present"])]
+)
 def test_a_part_imports_none_of_the_parts_after_it(package, order):
     for place, part in enumerate(order):
         assert parts_used(f"{package}.{part}", package).isdisjoint(order[place + 1 :]), part

@@ -36,19 +36,19 @@ async def ask(model, **overrides):
 
 
 def test_a_fact_that_a_triple_also_states_is_one_fact():
-    (fact,) = reading(**FULL).facts
+    (fact,) = reading(**FULL).statements
     assert (fact.content, fact.object.name, fact.event_id) == ("The user owns a ferret, Pip", "Pip", "0")
 
 
 def test_what_only_the_assistant_said_is_no_fact_whatever_the_model_thinks():
     facts = [{"text": "Uses Redis", "turn": 2}, "should try Redis"]
-    assert reading(facts=facts, triples=[TRIPLE | {"object": "Redis", "turn": 2}]).facts == []
+    assert reading(facts=facts, triples=[TRIPLE | {"object": "Redis", "turn": 2}]).statements == []
 
 
 def test_a_reply_cannot_leave_the_ontology_or_the_bounds():
     triple = TRIPLE | {"relation": "IS ADMIN OF", "predicate": None, "object_kind": "_users", "object": "x" * 999}
     found = reading(triples=[triple], summary="password=hunter22 " + "long " * 999, importance=9)
-    (fact,) = found.facts
+    (fact,) = found.statements
     assert (fact.relation, fact.predicate, fact.object.kind) == ("RELATES_TO", "is_admin_of", "Concepts")
     assert (len(fact.object.name) <= 80, len(found.summary) <= 600, found.importance) == (True, True, 1)
     assert "hunter22" not in found.summary

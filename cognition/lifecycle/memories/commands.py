@@ -9,7 +9,7 @@ from ....schemas.facts import TripleStatement
 from ....schemas.ids import DEFAULT, digest
 from ....schemas.internal import RoutedCommand
 from ....schemas.memories import CURRENT, REMOVED, Link, Memory, Observation, Tier, Wording, wording_key
-from ...reading.triples import extract_facts
+from ...reading.triples import extract_triples
 from .importance import choose_tier, expiry
 from .user_memories import Cause, UserMemories
 from .validity import in_time, last_said
@@ -88,7 +88,7 @@ def _read(content: str, routed: RoutedCommand, writer: Writer) -> Wording:
         fingerprint="",
         source=routed.position,
     )
-    return writer.wording(content, (fact for fact in extract_facts([said]) if isinstance(fact, TripleStatement)))
+    return writer.wording(content, (fact for fact in extract_triples([said]) if isinstance(fact, TripleStatement)))
 
 
 def _remember(command: Remember, routed: RoutedCommand, writer: Writer, cause: Cause) -> Memory:

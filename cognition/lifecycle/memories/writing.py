@@ -20,7 +20,7 @@ from .validity import in_time
 
 MAX_OBSERVATIONS = 10_000  # of one memory, which keeps its document well inside MongoDB's limit
 MAX_METADATA_KEYS = 200
-_CANDIDATES = 10  # of those that hold now or held then, and as many again of the others
+_CANDIDATES = 10  # this many memories that are or were true at the time, and this many that are no longer current
 _SCANNED = 500
 _WORDINGS = 4  # of each candidate
 

@@ -13,6 +13,7 @@ from support.model_server import model_server
 from support.rig import Rig
 from support.scratch import throwaway_supervisor
 from support.seaweed import start_seaweed
+from support.waiting import wait_for_group_coordinator
 
 pytest_plugins = ["support.scheduling"]
 
@@ -68,11 +69,11 @@ def containers(request, supervisor):
 
 @pytest.fixture(scope="session")
 def servers(request, supervisor, containers):
-    if containers:
-        return containers
-    started = Servers(supervisor)
-    with request.config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():  # show downloads
-        started.environment = started.start(request.config.getoption("--broker"), Settings.load())
+    started = containers or Servers(supervisor)
+    if not containers:
+        with request.config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():  # show downloads
+            started.environment = started.start(request.config.getoption("--broker"), Settings.load())
+    wait_for_group_coordinator(started.environment["KAFKA_BOOTSTRAP_SERVERS"])
     return started
 
 

@@ -1,5 +1,8 @@
 import asyncio
 import time
+from contextlib import closing
+
+from confluent_kafka import Consumer, TopicPartition
 
 SECONDS = 90
 
@@ -17,3 +20,9 @@ async def eventually(condition):
     async with asyncio.timeout(SECONDS):
         while not condition():  # noqa: ASYNC110 - the condition is not ours to signal
             await asyncio.sleep(0.05)
+
+
+def wait_for_group_coordinator(address):
+    """A new broker refuses the first request for a group's offsets, which would fail whichever test ran first."""
+    with closing(Consumer({"bootstrap.servers": address, "group.id": "tests", "log_level": 0})) as consumer:
+        consumer.committed([TopicPartition("any", 0)], timeout=SECONDS)

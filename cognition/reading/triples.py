@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from ...cognition.embedding.embedder import Vector
+from ...schemas import facts
 from ...schemas.events import Event
 from ...schemas.facts import Entity, TripleStatement
 from ..language.grammar.clauses import Clause, split_clauses
@@ -27,14 +29,14 @@ _PASTED = re.compile(r"(?s:```.*?(?:```|\Z))|^>.*", re.MULTILINE)
 def extract_triples(events: Sequence[Event]) -> list[TripleStatement]:
     messages = [event for event in events if event.type == "message"]
     people = {event.name for event in messages if event.role == "user" and event.name and event.name.strip()}
-    context, facts = Context(THE_USER), []
+    context, found = Context(THE_USER), []
     for event in messages:
         if event.role == "agent":
             context.hear_agent(event.content)
         elif event.role == "user":
             name = event.name if len(people) > 1 and event.name in people else None
             context.speaker = Entity(name=name, kind="Identities") if name else THE_USER
-            facts += [
+            found += [
                 TripleStatement(
                     subject=triple.subject,
                     predicate=triple.predicate,
@@ -48,7 +50,7 @@ def extract_triples(events: Sequence[Event]) -> list[TripleStatement]:
                 for sentence, triple in islice(_triples(event.content, context), MAX_STATEMENTS_PER_EVENT)
             ]
             context.end_message()
-    return facts
+    return found
 
 
 def _triples(text: str, context: Context) -> Iterator[tuple[str, Triple]]:
@@ -73,3 +75,23 @@ def _clauses(text: str) -> Iterator[tuple[str, Clause]]:
         readable = clip(sentence, _MAX_SENTENCE_CHARS) + sentence[_MAX_SENTENCE_CHARS:][-1:]
         for clause in split_clauses(readable):
             yield sentence, clause
+
+
+class TripleFinder:
+    """One for each segment: it remembers what "it" and "she" mean."""
+
+    def __init__(self) -> None:
+        self._context = Context(THE_USER)
+
+    def hear_agent(self, text: str) -> None:
+        self._context.hear_agent(text)
+
+    def read(self, sentence: str, speaker: Entity, vector: Vector | None) -> list[facts.Triple]:
+        self._context.speaker = speaker
+        return [
+            facts.Triple(subject=one.subject, predicate=one.predicate, relation=one.relation, object=one.object)
+            for _, one in islice(_triples(sentence, self._context), 10)
+        ]
+
+    def end_message(self) -> None:
+        self._context.end_message()

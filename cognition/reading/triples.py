@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from ...cognition.embedding.embedder import Vector
 from ...schemas import facts
 from ...schemas.events import Event
 from ...schemas.facts import Entity, TripleStatement
+from ..embedding.embedder import Vector
 from ..language.grammar.clauses import Clause, split_clauses
 from ..language.grammar.context import Context
 from ..language.grammar.predicates import Triple

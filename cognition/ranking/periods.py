@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_MONTHS = "january february march april may june july august september october november december".split()
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
+from ..language.dates import MONTHS, YEAR
+
+_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
 _DAY = r"\d{1,2}(?=(?:st|nd|rd|th)?\b)"
-_YEAR = r"(?:19|20)\d\d"
-_ISO = re.compile(rf"\b(?P<year>{_YEAR})-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b")
+_ISO = re.compile(rf"\b(?P<year>{YEAR})-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b")
 _WORDS = re.compile(
     rf"(?:\b(?P<cue>in|during|of|early|late|mid) )?(?:\b(?P<day>{_DAY})\w* (?:of )?)?\b(?P<month>{_MONTH})\b[.,]?"
-    rf"(?: (?P<day_after>{_DAY})\w*)?(?:,? ?(?P<year>{_YEAR})\b)?",
+    rf"(?: (?P<day_after>{_DAY})\w*)?(?:,? ?(?P<year>{YEAR})\b)?",
     re.IGNORECASE,
 )
-_BARE_YEAR = re.compile(rf"\b(?:in|during|of) ({_YEAR})\b", re.IGNORECASE)
+_BARE_YEAR = re.compile(rf"\b(?:in|during|of) ({YEAR})\b", re.IGNORECASE)
 
 # People tell of things for some days after they happen, and for a day or two before.
 _DAYS_AFTER, _DAYS_BEFORE = 7, 2
@@ -37,7 +37,7 @@ def find_period(query: str) -> Period | None:
     for match in _WORDS.finditer(query):
         day, year = match["day"] or match["day_after"], match["year"]
         if match["cue"] or day or year:
-            month = [name[:3] for name in _MONTHS].index(match["month"][:3].casefold()) + 1
+            month = [name[:3] for name in MONTHS].index(match["month"][:3].casefold()) + 1
             found.append(Period(int(year) if year else None, month, int(day) if day else None))
     if match := _BARE_YEAR.search(query):
         found.append(Period(int(match[1])))

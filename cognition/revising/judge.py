@@ -1,9 +1,11 @@
 """What the stages ask of whatever compares two statements."""
 
+from collections.abc import Sequence
 from enum import Enum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ...schemas.commands import Verdict
+from ..embedding.embedder import Vector
 
 
 class Comparison(Enum):
@@ -13,17 +15,21 @@ class Comparison(Enum):
     COMPATIBLE = "compatible"
 
 
+class Embedded(NamedTuple):
+    text: str
+    vector: Vector  # of unit length, from the configured embedder
+
+
 class Judge(Protocol):
-    """Compares statements while a memory is written. `similarity` is the cosine of their vectors. Calls may block."""
+    """Compares statements while a memory is written. Calls may block."""
 
-    def compare(self, earlier: str, later: str, similarity: float) -> Comparison: ...
-
-    def covers(self, keeper: str, other: str, similarity: float) -> bool:
-        """Return whether `keeper` says all that `other` does."""
+    def compare(self, pairs: Sequence[tuple[Embedded, Embedded]]) -> list[Comparison]:
+        """Return one answer for each pair, which is (earlier, later)."""
         ...
 
-    def drop_caches(self) -> None:
-        """Drop any cached words, which an erasure must not leave in memory."""
+    def covers(self, keeper: Embedded, other: Embedded) -> bool:
+        """Return whether `keeper` says all that `other` does."""
+        ...
 
 
 class PairResolver(Protocol):

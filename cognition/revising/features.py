@@ -1,0 +1,164 @@
+"""What the network sees of two statements: each token, and how it is matched in the other statement."""
+
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..embedding.embedder import Vector
+from ..language.caches import by_text, by_word
+from ..language.frequency import is_coined, is_unlisted, rarity
+from ..language.text import STOP_WORDS
+from .thesaurus import entry, root
+from .tokens import as_number, is_english, tokens
+from .vocabulary import UNKNOWN, vocabulary
+
+_MAX_TOKENS = 160
+NUMBER, NAME, WEIGHT = 0, 1, 2  # columns of a statement's traits
+
+
+class _Word(NamedTuple):
+    key: str  # the same for all forms of the word
+    codes: tuple[int, int, int]  # its row in the vocabulary, and hashes of its key and its spelling
+    traits: Vector
+    related: tuple[frozenset[str], ...]  # as in a thesaurus entry
+
+
+class Statement(NamedTuple):
+    words: list[_Word]
+    codes: NDArray[np.int64]
+    traits: Vector
+    keys: frozenset[str]
+    is_readable: bool
+
+
+class Batch(NamedTuple):
+    """The statements of n pairs, with the partner of statement i at i + n. Tokens are in one run, with no padding."""
+
+    present: NDArray[np.bool_]  # statements by places
+    rows: NDArray[np.int64]  # each token's row in the vocabulary
+    tokens: Vector  # tokens by features
+    likeness: Vector  # statements by places by the partner's places
+    overall: Vector  # statements by features
+
+
+@by_word
+def _word(token: str) -> _Word:
+    word = token.lower()
+    number = as_number(word)
+    key = number or root(word)
+    row = vocabulary().row("seven" if word[0].isdigit() else word)
+    is_mark, is_stop = not word[0].isalnum(), word in STOP_WORDS
+    traits = (
+        number is not None,
+        token[0].isupper() and not is_stop,
+        0 if is_mark else 0.1 if is_stop else 0.8 if number else 0.3 + 0.7 * rarity(word),
+        is_stop,
+        is_mark,
+        is_unlisted(word),
+        is_coined(word),
+        row == UNKNOWN,
+        word.endswith("ed") or not word.startswith(key[:-1]),
+        word.endswith("ing"),
+        word.endswith("s") and not is_stop,
+        number is not None and len(number) == 4 and number[:2] in ("19", "20"),
+        min(len(number or ""), 6) / 4,
+    )
+    related = tuple(frozenset(() if is_stop or number else words) for words in entry(key))
+    codes = (row, zlib.crc32(key.encode()), zlib.crc32(word.encode()))
+    return _Word(key, codes, np.array(traits, np.float32), related)
+
+
+@by_text
+def read_statement(text: str) -> Statement:
+    found = tokens(text)
+    words = [_word(token) for token in found[:_MAX_TOKENS] or ["."]]
+    traits = np.array([word.traits for word in words])
+    traits[0, NAME] *= is_unlisted(found[0].lower()) if found else 0  # any first word has a capital
+    codes, keys = np.array([word.codes for word in words]), frozenset(word.key for word in words)
+    return Statement(words, codes, traits, keys, len(found) <= _MAX_TOKENS and is_english(found))
+
+
+def describe(pairs: Sequence[tuple[Statement, Statement]]) -> Batch:
+    firsts, seconds = zip(*pairs, strict=True)
+    statements, count = [*firsts, *seconds], len(pairs)
+    lengths = np.array([len(statement.words) for statement in statements])
+    present = np.arange(lengths.max()) < lengths[:, None]
+    codes = np.concatenate([statement.codes for statement in statements])
+    traits = np.concatenate([statement.traits for statement in statements])
+
+    def both_ways(grid: NDArray) -> NDArray:
+        return np.concatenate([grid, grid.transpose(0, 2, 1)])
+
+    def equal(column: int) -> NDArray[np.bool_]:
+        values = padded(codes[:, column], present)
+        return both_ways((values[:count, :, None] == values[count:, None, :]) & (values[:count, :, None] != 0))
+
+    vectors, same = padded(vocabulary().vectors[codes[:, 0]], present), equal(1)
+    likeness = np.maximum(0.9 * both_ways(vectors[:count] @ vectors[count:].transpose(0, 2, 1)), same)
+
+    # From here, each row is one token against the places of its partner.
+    owner, place = np.nonzero(present)
+    partner = (owner + count) % len(statements)
+    hits, near = same[present], likeness[present]
+    is_shared = hits.any(axis=1)
+    unshared = padded(~is_shared, present)
+    left = padded(traits[:, :3] * ~is_shared[:, None], present).sum(axis=1)  # unshared numbers, names and weight
+    follows = np.zeros_like(hits)
+    follows[1:, 1:] = hits[:-1, :-1] & (place[1:, None] > 0)
+    follows[place == 0, 0] = True
+    precedes = np.zeros_like(hits)
+    precedes[:-1, :-1] = hits[1:, 1:] & (place[1:, None] > 0)
+    last = np.flatnonzero(place == lengths[owner] - 1)
+    precedes[last, lengths[partner[last]] - 1] = True
+    open_near = near * unshared[partner]
+    best = near.max(axis=1)
+    matching = [
+        is_shared,
+        equal(2)[present].any(axis=1),
+        best,
+        open_near.max(axis=1),
+        (hits & follows).any(axis=1),
+        (hits & precedes).any(axis=1),
+        # Another word stands where this one does, after or before the same word.
+        (follows & unshared[partner]).any(axis=1) & ~is_shared,
+        (precedes & unshared[partner]).any(axis=1) & ~is_shared,
+        (open_near * (follows | precedes)).max(axis=1) * ~is_shared,
+        traits[:, NUMBER] * ~is_shared * (left[partner, NUMBER] > 0),
+        traits[:, NAME] * ~is_shared * (left[partner, NAME] > 0),
+        traits[:, WEIGHT] * (1 - best),
+        is_shared * np.abs(hits.argmax(axis=1) / lengths[partner] - place / lengths[owner]),
+        place == 0,
+        place / lengths[owner],
+    ]
+    relations = np.zeros((len(codes), 4), np.float32)
+    start = 0
+    for statement, other in zip(statements, [*seconds, *firsts], strict=True):
+        classes = {name for word in other.words if word.key not in statement.keys for name in word.related[3]}
+        for index, word in enumerate(statement.words, start):
+            if word.key not in other.keys:
+                for kind, related in enumerate(word.related):
+                    if not related.isdisjoint(classes if kind == 3 else other.keys):
+                        relations[index, kind] = 1
+        start += len(statement.words)
+
+    weight = traits[:, WEIGHT]
+    sums = padded(np.stack([weight, weight * is_shared, weight * best], axis=1), present).sum(axis=1)
+    total = sums[:, :1] + 0.1
+    overall = [np.log(lengths[:, None] / 8), np.log(total), sums[:, 1:] / total, np.log1p(left)]
+    return Batch(
+        present=present,
+        rows=codes[:, 0],
+        tokens=np.concatenate([traits, np.array(matching, np.float32).T, relations], axis=1),
+        likeness=likeness,
+        overall=np.concatenate(overall, axis=1, dtype=np.float32),
+    )
+
+
+def padded(values: NDArray, present: NDArray[np.bool_]) -> NDArray:
+    """Lay a run of tokens out by statement and place."""
+    grid = np.zeros((*present.shape, *values.shape[1:]), values.dtype)
+    grid[present] = values
+    return grid

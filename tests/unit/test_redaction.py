@@ -1,3 +1,6 @@
+import json
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,6 +46,121 @@ def test_a_secret_goes_and_its_surroundings_stay(template, secret):
 )
 def test_ordinary_text_is_untouched(text):
     assert redact(text) == text
+
+
+def as_arguments(code):
+    return json.dumps({"path": "app.py", "text": f"{code}\nrun()"})
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "api_key = settings.api_key",
+        "client = OpenAI(api_key=settings.openai_api_key)",
+        "SECRET_KEY = django_settings.SECRET_KEY",
+        "api_key=load_key_from_vault()",
+        "api_key = DEFAULT_OPENAI_API_KEY",
+        'password = os.environ["DB_PASSWORD"]',
+        'PASSWORD=os.getenv("DB_PASSWORD")',
+        'password := os.Getenv("PW")',
+        "password = getpass()",
+        "password = hashlib.pbkdf2_hmac(name, raw)",
+        "api_key = API_KEY_FOR_STAGING",
+        ":param password: Password of the account.",
+        "password = hash(raw)",
+        "password = await vault.read(name)",
+        "password = models.CharField(max_length=128)",
+        "password: z.string().min(8),",
+        "{ apiKey: process.env.OPENAI_API_KEY, password: req.body.password }",
+        "password = user.hashed_password",
+        "export PASSWORD=$DB_PASSWORD",
+        'PASSWORD="${DB_PASSWORD}"',
+        "PASSWORD: ${DB_PASSWORD:?required}",
+        "PASSWORD=$(cat /run/secrets/db)",
+        "password: ${{ secrets.DB_PASSWORD }}",
+        'password: "{{ vault_password }}"',
+        'f"host=db password={password} user=app"',
+        "password: <your-password>",
+        "password: string;",
+        "def login(password: str, api_key: SecretStr):",
+        "password: Optional[str] = None",
+        "connect(password=password, host=host)",
+        "login({ password: newPassword })",
+        "self.password = password",
+        "this.password = value;",
+        '{"password":null,"show_password":true}',
+        "if password==confirmation:",
+        'typeof password === "string"',
+        "if not password: raise ValueError",
+        "Authorization: Bearer ${token}",
+        "postgres://app:${DB_PASSWORD}@db",
+        'f"redis://:{settings.password}@cache"',
+        'password = input("Password: ").strip()',
+        'print("Wrong password: " + reason + "!")',
+        'fields = ["password", "username"]',
+    ],
+)
+def test_code_that_refers_to_a_secret_stays(code):
+    assert redact(code) == code
+    assert redact(as_arguments(code)) == as_arguments(code)
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        *[("password: {}", word) for word in ("hunter22", "db_password", "Summer(2024)", "$ecret123", "xK9(mQ)z")],
+        *[("password={}", word) for word in ("correcthorse", "correct.horse", "my_secret_password", "None4you")],
+        ("password={}", "${PREFIX}hunter22"),
+        ("password=={}", "x7#kQ2"),
+        ("POSTGRES_PASSWORD={}", "password"),
+        ("PASSWORD={}", "${PW:-hunter22}"),
+        ('password = "{}"', "settings.password"),
+        ('password = "{}"', ")hunter22"),
+        ('password = b"{}"', "hunter22"),
+        ('password: str = "{}"', "hunter22"),
+        ("'password' => '{}'", "hunter22"),
+        ('if password == "{}":', "hunter22"),
+        ('password = os.getenv("PW", "{}")', "hunter22"),
+        ('connect(os.environ.get("DB_PASSWORD", "{}"))', "hunter22"),
+        ('password: process.env.PW || "{}"', "hunter22"),
+        ('password = SecretStr("{}")', "hunter22"),
+        ('password: str = Field(default="{}")', "hunter22"),
+        ('password=derive(old_password="{}")', "hunter22"),
+        ("access_token = {}", "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl"),
+        ("api_key: {}", "SG." + "aBcD" * 5 + "." + "eFgH" * 10),
+        ("postgres://app:{}@db", "$ecret1"),
+    ],
+)
+def test_a_literal_in_code_goes(template, secret):
+    code, clean = template.format(secret), template.format("[REDACTED]")
+    assert redact(code) == redact(clean) == clean
+    assert redact(as_arguments(code)) == as_arguments(clean)
+
+
+@pytest.mark.parametrize(
+    "value", [None, True, "${DB_PASSWORD}", "Bearer ${token}", {"anyOf": [{"type": "string"}], "title": "Password"}]
+)
+def test_a_reference_or_a_schema_under_a_secret_key_stays(value):
+    assert redact_json({"password": value}) == {"password": value}
+
+
+def test_one_secret_does_not_hide_the_name_of_the_next():
+    assert "a1a1" not in redact(f'password=abcd;api_key="{"a1" * 8}"')
+
+
+def test_a_secret_cannot_hide_in_a_schema():
+    assert "hunter22" not in str(redact_json({"password": {"type": "string", "default": "hunter22"}}))
+    assert "hunter22" not in str(redact_json({"password": {"oneOf": [{"type": "string", "const": "hunter22"}]}}))
+    assert redact_json({"password": {"old": "hunter22"}}) == {"password": "[REDACTED]"}
+
+
+@pytest.mark.parametrize(
+    "piece", ["password=a.b(", "password=${", "secret=", 'password", "', "password:aaAaaAaa", "://a:{"]
+)
+def test_hostile_text_is_redacted_quickly(piece):
+    start = time.process_time()
+    redact(piece * 5_000)
+    assert time.process_time() - start < 2
 
 
 def test_metadata_is_redacted_by_its_key_too():

@@ -5,8 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlsplit
+from typing import Any, TypeVar
 
 import openai
 
@@ -14,25 +13,23 @@ from ...schemas import metrics
 from ...schemas.commands import Verdict
 from ...schemas.errors import SetupError
 from ...schemas.events import Event
+from ...schemas.ids import digest
+from ...schemas.memories import Memory
 from ...schemas.settings import OPENAI_URL, Settings
 from ..reading.reader import Reading
+from .checking import apply_reply
+from .dialect import Dialect
 from .pacing import Pacer, retry_after
-from .prompt import INSTRUCTIONS, SCHEMA, VERDICT_INSTRUCTIONS, VERDICT_SCHEMA, conversation, pair
-from .reply import BrokenReply, apply_reply, parse_reply, parse_verdict
+from .prompt import MAX_MEMORIES, SCHEMA, VERDICT_INSTRUCTIONS, VERDICT_SCHEMA, Task, conversation, instructions, pair
+from .refusals import OUTAGES, cause_of
+from .reply import BrokenReply, parse_reply, parse_verdict
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _ATTEMPTS = 3  # for refusals and broken replies
-_REFUSED_REQUEST = (400, 413, 422)  # any other status is about the server, or the key, and not about this segment
-_ANY_JSON = {"type": "json_object"}
-
-
-class _Task(NamedTuple):
-    instructions: str
-    schema: dict[str, Any]
-    data: str
+_REFUSED_REQUEST = (400, 413, 422)  # only these can be about the segment, and their words tell whether they are
 
 
 class _GaveUp(Exception):
@@ -55,29 +52,32 @@ class LanguageModel:
         self._client = openai.AsyncOpenAI(
             base_url=url, api_key=settings.llm_api_key or "none", timeout=settings.llm_timeout_seconds, max_retries=0
         )
-        # OpenAI's reasoning models refuse `max_tokens`, and Ollama accepts only that name.
-        hosted_by_openai = (urlsplit(url).hostname or "").endswith((".openai.com", ".azure.com"))
-        self._cap = {"max_completion_tokens" if hosted_by_openai else "max_tokens": settings.llm_max_tokens}
-        self._takes_schemas = True
+        self._instructions = instructions(settings.llm_memory_instructions)
+        self._method = f"llm:{settings.llm_model}"
+        self.reader_name = f"{self._method}:{digest(self._instructions)[:8]}"
+        self._dialect = Dialect()
         self._pacer = Pacer(settings.llm_calls_per_minute, settings.llm_patience_seconds)
         self._slots = asyncio.Semaphore(settings.llm_concurrency)
 
-    async def read(self, events: Sequence[Event], local: Reading) -> Reading:
+    async def read(self, events: Sequence[Event], local: Reading, related: Sequence[Memory] = ()) -> Reading:
         """Return the model's reading. If the model fails, return `local` with the reason, and do not raise."""
+        related = related[:MAX_MEMORIES]
+        task = Task(self._instructions, SCHEMA, conversation(events, related))
         try:
             with metrics.LLM_PENDING.track_inprogress():
-                reply = await self._ask(_Task(INSTRUCTIONS, SCHEMA, conversation(events)), parse_reply)
+                reply = await self._ask(task, parse_reply)
         except _GaveUp as reason:
             metrics.LLM_FALLBACKS.labels(str(reason)).inc()
             return local._replace(fallback=str(reason))
-        return await asyncio.to_thread(apply_reply, reply, local, events, f"llm:{self._settings.llm_model}")
+        reading = await asyncio.to_thread(apply_reply, reply, local, events, related)
+        return reading._replace(read_by=self.reader_name, method=self._method)
 
     async def compare(self, earlier: str, later: str) -> Verdict | None:
         with suppress(_GaveUp):
-            return await self._ask(_Task(VERDICT_INSTRUCTIONS, VERDICT_SCHEMA, pair(earlier, later)), parse_verdict)
+            return await self._ask(Task(VERDICT_INSTRUCTIONS, VERDICT_SCHEMA, pair(earlier, later)), parse_verdict)
         return None
 
-    async def _ask(self, task: _Task, parse: Callable[[str], T]) -> T:
+    async def _ask(self, task: Task, parse: Callable[[str], T]) -> T:
         reason = ""
         async with self._slots:
             for _ in range(_ATTEMPTS):
@@ -92,32 +92,40 @@ class LanguageModel:
                     return answer
         raise _GaveUp(reason)
 
-    async def _complete(self, task: _Task) -> str:
+    async def _complete(self, task: Task) -> str:
         """Waits out an outage, and returns the text of the first answer."""
-        messages: Any = [{"role": "system", "content": task.instructions}, {"role": "user", "content": task.data}]
-        strict = {"type": "json_schema", "json_schema": {"name": "notes", "strict": True, "schema": task.schema}}
-        options: dict[str, Any] = {"model": self._settings.llm_model, "messages": messages, **self._cap}
+        # Each call tries the forms for itself, so that calls side by side do not undo each other's changes.
+        dialect, refused = self._dialect, set()
         while (wait := self._pacer.take_turn(started := time.monotonic())) is not None:
             if wait:
                 await asyncio.sleep(wait)
                 continue
-            shape: Any = strict if self._takes_schemas else _ANY_JSON
+            dialect = dialect if refused else self._dialect  # another call may have learnt it during the wait
+            request = dialect.request(task, self._settings.llm_max_tokens)
             try:
                 with metrics.LLM_SECONDS.time():
-                    completion = await self._client.chat.completions.create(**options, response_format=shape)
+                    completion = await self._client.chat.completions.create(model=self._settings.llm_model, **request)
             except openai.APIStatusError as error:
-                if error.status_code in _REFUSED_REQUEST:
+                cause = cause_of(error.body, task.instructions + task.data)
+                if amended := dialect.amended(cause, refused | {dialect}):
+                    refused.add(dialect)
+                    dialect = amended
+                    metrics.LLM_CALLS.labels("refused").inc()
+                    continue
+                if error.status_code in _REFUSED_REQUEST and cause not in OUTAGES:
                     self._pacer.answered()
-                    if "json_schema" in error.message or "response_format" in error.message:
-                        self._takes_schemas = False  # an older model or server; the instructions describe the shape too
                     raise _Refused(f"status {error.status_code}, {error.code or 'with no code'}") from None
-                self._failed(started, f"status {error.status_code}", retry_after(error.response.headers))
+                hint = ", LLM_MAX_TOKENS is too high" if cause == "cap_size" else ""
+                self._failed(started, f"status {error.status_code}{hint}", retry_after(error.response.headers))
                 metrics.LLM_CALLS.labels("rate_limited" if error.status_code == 429 else "unavailable").inc()
             except (openai.APIError, ValueError) as error:  # no connection, a time-out, or a body that is not JSON
                 self._failed(started, type(error).__name__, None)
                 metrics.LLM_CALLS.labels("unavailable").inc()
             else:
                 self._pacer.answered()
+                if refused and dialect != self._dialect:  # only a form that has worked is kept
+                    self._dialect = dialect
+                    log.info("the LLM's server refused a form of request, and takes %s", dialect)
                 return _text_of(completion)
         raise _GaveUp("outage")
 

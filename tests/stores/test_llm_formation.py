@@ -8,7 +8,7 @@ from memstream.schemas.settings import Settings
 from memstream.schemas.topics import Topic
 from memstream.sinks.stores import Stores
 from support.conversations import say
-from support.model_server import says
+from support.model_server import memories_of, says
 from support.pump import Pump
 
 FERRET = '{"facts": ["has a ferret"]}'
@@ -65,6 +65,16 @@ async def test_a_reply_cannot_choose_a_scope(pump, idle, model, user):
         ("default", "RELATES_TO")
     ]
     assert not any(idle.find(name, user_id="victim") for name in idle.mongo.list_collection_names())
+
+
+async def test_the_model_is_shown_a_related_memory_and_ends_it_by_its_number(pump, idle, model, user):
+    old, new = "I keep bees", "The hives and the bees went to my neighbour"
+    await pump.command("remember", user, content=old, timestamp="2020-01-01")
+    model.script(says({"statements": [{"text": new, "turn": 1, "category": "episode", "replaces": [1]}]}))
+    await pump.ingest(say(user, new))
+    assert [(shown["text"], shown["date"]) for shown in memories_of(model.requests[0])] == [(old, "2020-01-01")]
+    memories = {m["content"]: (m["category"], m["status"]) for m in idle.find("memories", user_id=user)}
+    assert memories == {old: ("profile", "superseded"), new: ("episode", "active")}
 
 
 async def test_neither_a_stores_outage_nor_a_replay_calls_the_model_again(pump, idle, model, user, monkeypatch):

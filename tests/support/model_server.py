@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Answer(NamedTuple):
-    body: dict
+    body: dict | list
     status: int = 200
     headers: dict = {}  # noqa: RUF012
 
@@ -33,13 +33,17 @@ def fails(status, message="no", **headers):
 
 
 def turns_of(request):
-    return json.loads(request["messages"][1]["content"])
+    return json.loads(request["messages"][1]["content"])["turns"]
+
+
+def memories_of(request):
+    return json.loads(request["messages"][1]["content"])["memories"]
 
 
 class ModelServer:
     def __init__(self):
         self.requests, self.authorizations = [], set()
-        self.answer = lambda request: says({"facts": [], "triples": []})
+        self.answer = lambda request: says({"statements": []})
 
     def script(self, *answers):
         """The last one is repeated."""

@@ -10,6 +10,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from ..schemas.api import CommandState, ContextResponse, EventsAdded, Kind, MemoryWritten, Problem, SearchResponse
+from ..schemas.facts import Category
 from .errors import MemstreamError
 
 T = TypeVar("T", bound=BaseModel)
@@ -77,10 +78,11 @@ class Calls:
         pinned: bool = False,
         timestamp: Time | None = None,
         command_id: str | None = None,
+        category: Category | None = None,
     ) -> Call[MemoryWritten]:
         """Store one fact. One that the user has already is reinforced, and one that it replaces is superseded."""
         fields = {"content": content, "timestamp": timestamp, "command_id": command_id or uuid.uuid4().hex}
-        options = {"type": type, "ttl": ttl, "tags": tags, "metadata": metadata, "pinned": pinned}
+        options = {"type": type, "ttl": ttl, "tags": tags, "metadata": metadata, "pinned": pinned, "category": category}
         return self._call("memories", MemoryWritten, user_id, **fields, **options)
 
     def search(

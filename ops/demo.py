@@ -65,7 +65,7 @@ async def _show_chains(stores: Stores, users: list[User]) -> None:
 
 async def _show_facts(stores: Stores, users: list[User]) -> None:
     rows = [
-        [user.user_id, m.in_short(), m.triples[0].relation if m.triples else "", m.status, ", ".join(m.sources[:3])]
+        [user.user_id, m.content, m.triples[0].relation if m.triples else "", m.status, ", ".join(m.sources[:3])]
         for user in users
         for m in sorted(await stores.mongo.memories.of_user(user), key=lambda memory: memory.valid_from)
     ]

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from ..schemas.base import utc_now
@@ -27,13 +28,44 @@ async def run_job(stores: Stores, job: Job, now: datetime, patience: float) -> N
     await _catch_up(stores, patience)
 
 
+async def pass_through(stores: Stores, stages: Sequence[StageName], patience: float) -> None:
+    """Wait until each stage in turn has done what is waiting for it. Records that arrive meanwhile do not count."""
+    for stage in stages:
+        ends, watch = await stores.cluster.end_offsets(stores.settings.inputs(stage)), _Watch(stores, patience)
+        while records := sum(lag.records for lag in await stores.cluster.lag(stage, ends)):
+            watch.check({stage: records})
+            await asyncio.sleep(_PASS_SECONDS)
+
+
+class _Watch:
+    """Gives up on stages that make no progress."""
+
+    def __init__(self, stores: Stores, patience: float) -> None:
+        settings = stores.settings  # formation makes no progress while it waits for the LLM
+        self._patience = patience + (
+            settings.llm_patience_seconds + settings.llm_timeout_seconds if settings.llm_model else 0
+        )
+        self._moved_at = time.monotonic()
+        self._behind: Mapping[StageName, int] = {}
+
+    def check(self, behind: Mapping[StageName, int]) -> str:
+        """Take each stage's waiting records, and return them in words."""
+        now = time.monotonic()
+        if not behind or any(behind.get(stage, 0) < records for stage, records in self._behind.items()):
+            self._moved_at = now
+        self._behind = behind
+        summary = ", ".join(f"{stage} {records:,}" for stage, records in behind.items()) or "nothing"
+        if now - self._moved_at > self._patience:
+            raise SetupError(
+                f"no progress for {self._patience:g} seconds, with records waiting in {summary}: "
+                "check that `memstream worker` is running, and see `memstream status`"
+            )
+        return summary
+
+
 async def _catch_up(stores: Stores, patience: float) -> None:
     """Return once two checks in a row find no lag, and no topic has grown between them."""
-    if stores.settings.llm_model:  # formation makes no progress while it waits for the LLM
-        patience += stores.settings.llm_patience_seconds + stores.settings.llm_timeout_seconds
-    previous = None
-    moved_at = reported_at = time.monotonic()
-    last_behind: dict[StageName, int] = {}
+    previous, watch, reported_at = None, _Watch(stores, patience), time.monotonic()
     with console.status("Waiting for the stages") as status:
         while True:
             ends = await stores.cluster.end_offsets([*Topic, *stores.settings.mappings])
@@ -43,18 +75,9 @@ async def _catch_up(stores: Stores, patience: float) -> None:
                 return
             previous = None if behind else ends
 
-            now = time.monotonic()
-            if not behind or any(lags[stage] < records for stage, records in last_behind.items()):
-                moved_at = now
-            last_behind = behind
-            summary = ", ".join(f"{stage} {records:,}" for stage, records in behind.items()) or "nothing"
-            if now - moved_at > patience:
-                raise SetupError(
-                    f"no progress for {patience:g} seconds, with records waiting in {summary}: "
-                    "check that `memstream worker` is running, and see `memstream status`"
-                )
+            summary = watch.check(behind)
             status.update(f"Records waiting: {summary}")
-            if not console.is_terminal and now - reported_at > _REPORT_SECONDS:
+            if not console.is_terminal and time.monotonic() - reported_at > _REPORT_SECONDS:
                 console.print(f"Records waiting: {summary}")
-                reported_at = now
+                reported_at = time.monotonic()
             await asyncio.sleep(_PASS_SECONDS)

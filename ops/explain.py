@@ -45,7 +45,7 @@ async def explain_event(stores: Stores, user: User, event_id: str) -> Explanatio
     if found.segment and (key := found.segment.chain_id):
         found.chain = (await mongo.chains.get([key])).get(key)
         found.heat = found.chain and heat(found.chain, utc_now(), stores.settings)
-    found.facts = await mongo.memories.from_event(user, event_id)
+    found.facts = await mongo.memories.from_events(user, [event_id])
 
     topics = [Topic.DEAD_LETTERS]
     starts, ends = await stores.cluster.start_offsets(topics), await stores.cluster.end_offsets(topics)
@@ -83,4 +83,7 @@ def describe_steps(found: Explanation, promoter_threshold: float) -> Iterator[tu
     promotion = next((member.promotion for member in chain.members if member.segment_id == segment.id), None)
     promoted = f"promoted at {promotion.heat:.2f}" if promotion else f"not promoted, which needs {promoter_threshold}"
     yield "heat", f"{found.heat:.2f} now, with recall strength {chain.recall_strength:g}; {promoted}"
-    yield "facts", "\n".join(f"{m.in_short()} ({m.status}, seen {len(m.sources)}x)" for m in found.facts) or "none"
+    yield (
+        "facts",
+        "\n".join(f"{m.content} ({m.category}, {m.status}, seen {len(m.sources)}x)" for m in found.facts) or "none",
+    )

@@ -1,6 +1,6 @@
 """Rebuilding Milvus, the graph and the Redis windows from MongoDB, one user at a time."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..schemas.base import utc_now
@@ -8,13 +8,12 @@ from ..schemas.errors import SetupError
 from ..schemas.events import Event
 from ..schemas.ids import User
 from ..sinks.milvus import Space
-from ..sinks.mongo import Mongo
-from ..sinks.mongo.collection import USERS_PER_PAGE, Page
 from ..sinks.mongo.formats import check_format
 from ..sinks.stores import Stores
 from ..sinks.vectors import Encoder, VectorIndex
 from ..streams.memories.graph import analyse_user, rebuild_graph
-from .console import console, report_progress
+from .console import report_progress
+from .resuming import resume_point, users_after
 
 _ATTEMPTS = 10
 
@@ -31,29 +30,17 @@ async def reindex(stores: Stores, encoder: Encoder, *, restart: bool = False) ->
     await check_format(mongo)
     await stores.graph.prepare()
     if await stores.milvus.prepare(replace_other_models=True) or restart:
-        await mongo.meta.record_reindexed("")
-    if after := await mongo.meta.reindexed_to():
-        console.print("Going on where an earlier run stopped. --restart begins again.")
+        await mongo.meta.record_done_up_to("reindex", "")
+    after = await resume_point(mongo, "reindex")
 
     rebuilt = Rebuilt()
     with report_progress("Reindexing, events", None if after else await mongo.events.count()) as advance:
-        async for user in _users(mongo, after):
+        async for user in users_after(mongo, after):
             rebuilt.vectors += await _Rebuild(user, stores, encoder, advance).run()
             rebuilt.users += 1
-            await mongo.meta.record_reindexed(user.key)
-    await mongo.meta.record_reindexed("")
+            await mongo.meta.record_done_up_to("reindex", user.key)
+    await mongo.meta.record_done_up_to("reindex", "")
     return rebuilt
-
-
-async def _users(mongo: Mongo, after: str) -> AsyncIterator[User]:
-    while True:
-        page = Page(partition=0, partitions=1, after=after)
-        found = {*await mongo.events.users(page), *await mongo.memories.users(page)}
-        if not found:
-            return
-        for user in sorted(found, key=lambda user: user.key)[:USERS_PER_PAGE]:
-            yield user
-            after = user.key
 
 
 @dataclass

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ..cognition.redaction import redact_event
+from ..cognition.redaction.fingerprints import event_fingerprint
 from ..schemas.errors import BadInput, Outage
 from ..schemas.fields import Json
 from ..schemas.parsing import parse_event
@@ -16,13 +16,13 @@ _POLL_SECONDS = 0.02
 
 async def write_events(stores: Stores, records: Mapping[str, Json]) -> bool:
     """Publish one user's events, by id. Return True once they are in the window, or False if that takes too long."""
-    events = await asyncio.to_thread(
-        lambda: {key: redact_event(parse_event(record)) for key, record in records.items()}
-    )
+    events = await asyncio.to_thread(lambda: {key: parse_event(record) for key, record in records.items()})
     messages = [await outgoing_event(records[event_id], event, event_id, stores) for event_id, event in events.items()]
     await stores.publisher.publish_within(messages, stores.settings.write_wait_seconds)
 
-    fingerprints = {event.user.event_key(event_id): event.fingerprint for event_id, event in events.items()}
+    fingerprints = await asyncio.to_thread(
+        lambda: {event.user.event_key(event_id): event_fingerprint(event) for event_id, event in events.items()}
+    )
     with suppress(TimeoutError, Outage):
         async with asyncio.timeout(stores.settings.write_wait_seconds):
             while len(stored := await stores.mongo.events.get(fingerprints)) < len(fingerprints):  # noqa: ASYNC110

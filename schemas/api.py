@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from .base import Instant, Model
-from .facts import Community, EntityKind, Relation
+from .facts import Category, Community, Days, EntityKind, Relation
 from .fields import as_text
 from .lenient import AnyId, AnyTime
 from .memories import Action, FactState, Memory
@@ -51,10 +51,13 @@ class Hit(Model):
     sources: list[str] = Field(description="The ids of the events, or the commands, that it came from.")
     session_id: str | None = None
     chain_id: str | None = None
-    role: str | None = Field(default=None, description="Of an event.")
+    role: str | None = Field(default=None, description="Of an event, or `agent` for a lesson.")
     name: str | None = Field(default=None, description="The speaker of an event or a memory, or a chain's topic.")
     valid_from: Instant | None = Field(default=None, description="Of a memory.")
     valid_to: Instant | None = Field(default=None, description="Of a memory that `as_of` found, and that has ended.")
+    category: Category | None = Field(default=None, description="Of a memory.")
+    refers_to: Days | None = Field(default=None, description="The days that a memory's words name.")
+    contradicts: list[str] = Field(default_factory=list, description="Memories that this one may contradict.")
 
 
 class SearchResponse(Model):
@@ -74,7 +77,9 @@ class ContextResponse(Model):
 
     text: str
     window: list[Hit]
-    facts: list[Hit]
+    facts: list[Hit] = Field(description="Every memory in the text, with those of `profile` and `instructions`.")
+    profile: list[Hit] = Field(default_factory=list, description="Lasting facts, included whatever the query.")
+    instructions: list[Hit] = Field(default_factory=list, description="The user's standing instructions.")
     chains: list[Hit]
     events: list[Hit] = Field(description="Earlier messages that match the query.")
     tokens: int

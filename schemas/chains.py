@@ -6,7 +6,8 @@ from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from .base import Instant, Model, Scoped
-from .facts import Statement, TripleStatement
+from .facts import Statement
+from .ids import digest
 
 Status = Literal["active", "archived"]
 CutReason = Literal["topic", "size", "gap", "idle", "close"]
@@ -77,11 +78,19 @@ class Segment(Synopsis):
     event_ids: list[str]
     first_seq: int
     gate: Verdict
-    facts: list[TripleStatement | Statement]  # the segment's statements, under their stored name
+    facts: list[Statement]  # the segment's statements, under their stored name
+    read_by: str = ""  # the reader that gave them, with its version
+    earlier_facts: list[Statement] | None = None  # what `reread` replaced; memories that are kept may rest on these
     method: str  # `local`, or `llm:` and the model
     fallback: str | None = None  # why the configured LLM left this segment to the local rules
     chain_id: str | None = None  # None when the gate rejected it
     placement: str | None = None  # why it started a chain or joined one
+
+
+def observation_id(segment: Segment, said: Statement) -> str:
+    """Stored ids are made this way, so neither the parts nor the salt may change."""
+    triples = "".join(triple.subject.name + triple.predicate + triple.object.name for triple in said.triples)
+    return digest("sighting", segment.id, said.event_id, said.content, triples or None)
 
 
 class Promotion(Model):

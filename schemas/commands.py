@@ -6,6 +6,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, Valid
 
 from .base import Instant, Model, Position, Scoped
 from .errors import BadInput
+from .facts import Category
 from .fields import Json, as_text, fold
 from .ids import User, digest
 from .lenient import AnyId, AnyTime
@@ -50,6 +51,7 @@ class Body(Model):
 
 class _Remembered(Body):
     content: Content
+    category: Category | None = Field(default=None, description="Chosen from the content, if absent.")
     ttl: Ttl | None = None
     tags: Tags = Field(default_factory=list)
     metadata: Metadata = Field(default_factory=dict)
@@ -70,6 +72,7 @@ class UpdateBody(Body):
         int, Field(validation_alias=AliasChoices("version", "expected_version", "expectedVersion"), ge=0, lt=2**31)
     ]
     content: Content | None = None
+    category: Category | None = None
     ttl: Ttl | None = None
     tags: Tags | None = None
     metadata: Metadata | None = None
@@ -77,8 +80,10 @@ class UpdateBody(Body):
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if all(value is None for value in (self.content, self.ttl, self.tags, self.metadata, self.pinned)):
-            raise ValueError("give at least one of content, ttl, tags, metadata and pinned")
+        if all(
+            value is None for value in (self.content, self.category, self.ttl, self.tags, self.metadata, self.pinned)
+        ):
+            raise ValueError("give at least one of content, category, ttl, tags, metadata and pinned")
         return self
 
 
@@ -162,11 +167,6 @@ class AlreadyErased(BadInput):
 
 def command_key(user: User, command_id: str) -> str:
     return digest("command", *user, command_id)
-
-
-def fingerprint_of(command: Command) -> str:
-    """Tell a repeat of a `command_id` from a conflict. A retry may come at another time, or with another API key."""
-    return digest(command.model_dump_json(exclude={"tenant_id", "user_id", "actor", "timestamp"}))
 
 
 def parse_command(kind: str, record: Json, user: User, command_id: str) -> Command:

@@ -1,8 +1,9 @@
 """Statements as they are read from a segment, and the graph that is derived from facts."""
 
-from typing import Annotated, Literal
+from datetime import date
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer, model_validator
 
 from .base import Instant, Model, Scoped
 
@@ -10,21 +11,14 @@ Relation = Literal[
     "USES", "WORKS_ON", "BUILT_FOR_CLIENT", "STRUGGLES_WITH", "EXHIBITS", "EXPRESSED_INTEREST", "RELATES_TO"
 ]
 EntityKind = Literal["Identities", "Tools", "Projects", "Concepts"]
+Category = Literal["profile", "instruction", "episode", "lesson"]
+
+_Day = Annotated[date, PlainSerializer(date.isoformat)]  # MongoDB has no type for a day
 
 
 class Entity(Model):
     name: str
     kind: EntityKind
-
-
-class Statement(Model):
-    """Something that one event says is so. An LLM gives these for what no triple can hold."""
-
-    content: str
-    confidence: float
-    event_id: str
-    timestamp: Instant
-    speaker: str | None = None  # who "I" is, if the event has a name
 
 
 class Triple(Model):
@@ -34,8 +28,41 @@ class Triple(Model):
     object: Entity
 
 
-class TripleStatement(Triple, Statement):
-    """A statement that links two things, and so gives an edge once it is a fact."""
+class Days(Model):
+    """A day or a range of days, with both ends included."""
+
+    start: _Day
+    end: _Day
+
+    def __str__(self) -> str:
+        return str(self.start) if self.start == self.end else f"{self.start} to {self.end}"
+
+
+class Description(Model):
+    """A text to remember, and what a reader makes of it."""
+
+    content: str
+    category: Category = "profile"
+    health: float = 0  # from 0 to 1: how surely it is about health or safety
+    refers_to: Days | None = None
+    triples: list[Triple] = Field(default_factory=list)
+
+
+class Statement(Description):
+    """Something that one event says, and that is worth remembering."""
+
+    confidence: float
+    event_id: str
+    timestamp: Instant
+    speaker: str | None = None  # who "I" is, if the event has a name
+    leans_on: str | None = None  # the id of another event whose words it quotes
+    replaces: list[str] = Field(default_factory=list)  # the ids of memories that it ends, according to an LLM
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_triple(cls, given: Any) -> Any:
+        """Release 0.1.0 stored a statement's one triple among the statement's own fields."""
+        return given | {"triples": [given]} if isinstance(given, dict) and "predicate" in given else given
 
 
 class Node(Scoped):

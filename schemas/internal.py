@@ -54,6 +54,13 @@ class SegmentClosed(Scoped):
     segment_id: str
 
 
+class Reread(Scoped):
+    """Formation reads this segment again, and passes the message on. The graph sink then updates the memories."""
+
+    kind: Literal["reread"] = "reread"
+    segment_id: str
+
+
 class Recalled(Scoped):
     """A search returned these chains, or events of theirs."""
 
@@ -98,4 +105,6 @@ class Tick(Model):
 
 
 _ToAny = Purge | RepairRequest | Tick  # the dispatcher handles these for every stage
-InternalMessage = Accepted | Close | SegmentClosed | Recalled | FlaggedPair | RoutedCommand | MemoriesRead | _ToAny
+InternalMessage = (
+    Accepted | Close | SegmentClosed | Reread | Recalled | FlaggedPair | RoutedCommand | MemoriesRead | _ToAny
+)

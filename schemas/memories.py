@@ -1,13 +1,14 @@
 """A row of `memories`, in either tier, and the record of each change to it."""
 
-from datetime import datetime
+import re
+from datetime import datetime, timedelta
 from statistics import fmean
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from .base import Instant, Model, Position, Scoped
-from .facts import Entity, Relation, Triple
+from .facts import Category, Days, Entity, Relation, Triple
 from .ids import digest
 
 Tier = Literal["short-term", "long-term"]
@@ -34,7 +35,13 @@ FactResultType = Literal[
 
 CURRENT: tuple[MemoryStatus, ...] = ("active", "stale")
 REMOVED: tuple[MemoryStatus, ...] = ("pruned", "deleted")
+FADING: tuple[Category, ...] = ("episode", "lesson")
 MAX_SOURCES = 500  # keeps a fact that is repeated for years inside one Kafka record
+
+# A time further ahead than this comes from a wrong clock. A direct write may announce a change that is months away.
+EVENT_CLOCK_SLACK, _COMMAND_CLOCK_SLACK = timedelta(days=1), timedelta(days=366)
+# Release 0.1.0 stored no category. Its memories that open like this, or have a triple, count as `profile`.
+ABOUT_THE_USER = re.compile(r"^\s*(?:I|I'?m|my|we|our|(?:the )?user)\b", re.IGNORECASE)
 
 
 class KeyedTriple(Triple):
@@ -71,6 +78,8 @@ class Observation(Model):
     speaker: str | None = None
     timestamp: Instant
     recorded_at: Instant
+    misdated: bool = False  # it claimed a time in the future, so `timestamp` is when it was recorded
+    refers_to: Days | None = None
     confidence: float
     heat: float
     order: int = 0  # among all of the user's observations; it settles equal timestamps
@@ -79,6 +88,12 @@ class Observation(Model):
     position: Position | None = None
     tags: list[str] = Field(default_factory=list)
     metadata_keys: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _distrust_the_future(self) -> Self:
+        if self.timestamp - self.recorded_at > (_COMMAND_CLOCK_SLACK if self.position else EVENT_CLOCK_SLACK):
+            self.timestamp, self.misdated = self.recorded_at, True
+        return self
 
 
 class Link(Model):
@@ -111,7 +126,11 @@ class FactState(Model):
     status: MemoryStatus | Literal["erased"]
     reason: str | None = Field(default=None, description="Why it is not current.")
     content: str
-    subject: Entity | None = Field(default=None, description="Null, as are the next three, if it is no triple.")
+    category: Category | None = Field(default=None, description="Null if it is erased, or was sent by release 0.1.0.")
+    speaker: str | None = Field(default=None, description='Who "I" is, if the event had a name.')
+    refers_to: Days | None = Field(default=None, description="The days that its words name.")
+    triples: list[Triple] = Field(default_factory=list)
+    subject: Entity | None = Field(default=None, description="Of the first triple, as are the next three.")
     predicate: str | None = None
     relation: Relation | None = None
     object: Entity | None = None
@@ -152,11 +171,16 @@ class Memory(Scoped):
     id: Annotated[str, Field(alias="_id")]
     type: Tier
     status: MemoryStatus = "active"
+    category: Category
+    category_given: Annotated[bool, Field(alias="categoryGiven")] = False  # a caller chose it, so `reread` keeps it
+    health: float = 0  # from 0 to 1: how surely it is about health or safety
     pinned: bool = False
     tags: list[str] = Field(default_factory=list)
     metadata: dict[str, str] = Field(default_factory=dict)
     wordings: dict[str, Wording] = Field(default_factory=dict)
     observations: list[Observation] = Field(default_factory=list)
+    # Observations that `reread` no longer finds. Their words are in the audit trail, so an erasure must know them.
+    withdrawn: list[Observation] = Field(default_factory=list)
     links: list[Link] = Field(default_factory=list)
     created_at: Annotated[Instant, Field(alias="createdAt")]
     updated_at: Annotated[Instant, Field(alias="updatedAt")]
@@ -184,6 +208,27 @@ class Memory(Scoped):
     # Written with the row, and emptied once the audit trail, Milvus and the graph have them.
     pending: list[Change] = Field(default_factory=list)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_category(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "category" in given:
+            return given
+        is_lasting = given.get("predicate") or ABOUT_THE_USER.match(given.get("content", ""))
+        health = float(given.get("predicate") in ("allergic_to", "has_condition"))
+        return given | {"category": "profile" if is_lasting else "episode", "health": health}
+
+    @property
+    def speaker(self) -> str | None:
+        return next((seen.speaker for seen in self.observations if seen.speaker), None)
+
+    @property
+    def refers_to(self) -> Days | None:
+        return next((seen.refers_to for seen in self.observations if seen.refers_to), None)
+
+    @property
+    def fades(self) -> bool:
+        return self.category in FADING and not self.pinned
+
     @property
     def is_current_fact(self) -> bool:
         return self.type == "long-term" and self.status in CURRENT
@@ -204,13 +249,12 @@ class Memory(Scoped):
     def period_at(self, time: datetime) -> Period | None:
         return next((p for p in self.periods if p.valid_from <= time and (not p.valid_to or time < p.valid_to)), None)
 
-    def in_short(self) -> str:
-        return self.triples[0].in_short() if len(self.triples) == 1 else self.content
-
     def state(self) -> FactState:
         derived = {
             "memory_id": self.id,
             "reason": self._reason(),
+            "speaker": self.speaker,
+            "refers_to": self.refers_to,
             "confidence": round(fmean(observation.confidence for observation in self.observations), 4),
             "observation_count": len(self.observations),
             "sources": self.sources[-MAX_SOURCES:],

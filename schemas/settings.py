@@ -140,6 +140,7 @@ class Settings(BaseSettings):
     embedder_threads: int = Field(0, ge=0)
     embedding_base_url: HttpUrl = Field("", alias="EMBEDDING_BASE_URL")
     embedding_api_key: str = Field("", alias="EMBEDDING_API_KEY", repr=False)
+    selector_file: OptionalFile = None
 
     llm_model: str = Field("", alias="LLM_MODEL_NAME")  # unset means no LLM
     llm_base_url: HttpUrl = Field("", alias="LLM_BASE_URL")
@@ -149,6 +150,7 @@ class Settings(BaseSettings):
     llm_max_tokens: PositiveInt = Field(4_096, alias="LLM_MAX_TOKENS")
     llm_timeout_seconds: PositiveFloat = Field(120, alias="LLM_TIMEOUT_SECONDS")
     llm_patience_seconds: NonNegativeFloat = Field(600, alias="LLM_OUTAGE_WAIT_SECONDS")
+    llm_memory_instructions: str = Field("", alias="LLM_MEMORY_INSTRUCTIONS", max_length=4_000)
 
     window_key: Annotated[str, AfterValidator(_window_template)] = "stm:{tenant}:{user}:{agent}"
     window_size: PositiveInt = Field(10, alias="STM_CACHE_MAX_TURNS")

@@ -146,7 +146,7 @@ class Milvus:
             schema.add_field(name, DataType.VARCHAR, max_length=4 * MAX_ID_CHARS)  # the server counts UTF-8 bytes
         schema.add_field("created_at", DataType.INT64)
         schema.add_field(_VECTOR, DataType.FLOAT_VECTOR, dim=self._settings.embedding_dimensions)
-        # Every read is by key, so an approximate index would only cost time to build.
+        # A read is by key or among one user's rows, so an approximate index would only cost time to build.
         index = client.prepare_index_params()
         index.add_index(_VECTOR, index_type="FLAT", metric_type="COSINE")
         client.create_collection(
@@ -212,6 +212,19 @@ class Milvus:
         found: dict[str, Vector] = {}
         for part in in_parts(list(digests), _ROWS_PER_CALL):
             found |= await self._call(space, lambda client, keys=part: fetch(client, keys))
+        return found
+
+    async def nearest(self, space: Space, user: User, vectors: Sequence[Vector], limit: int) -> dict[str, float]:
+        """Return the keys of the user's vectors that are nearest to each of `vectors`, with their highest cosines."""
+
+        def search(client: Any, part: Sequence[Vector]) -> Any:
+            data, own = [vector.tolist() for vector in part], f'user_key == "{user.key}"'
+            return client.search(space.collection, data, own, limit, output_fields=[], timeout=self._timeout)
+
+        found: dict[str, float] = {}
+        for part in in_parts(vectors, _ROWS_PER_CALL):
+            for hits in await self._call(space, lambda client, p=part: search(client, p)):
+                found |= {hit.id: max(hit.distance, found.get(hit.id, -1)) for hit in hits}
         return found
 
     async def delete(self, space: Space, keys: Sequence[str]) -> None:

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import orjson
 
-from ..schemas.commands import Command, IdConflict, command_key, fingerprint_of
+from ..cognition.redaction.fingerprints import command_fingerprint
+from ..schemas.commands import Command, IdConflict, command_key
 from ..schemas.errors import Outage
 from ..schemas.events import InputEvent
 from ..schemas.fields import Json, check_size, replace_field
@@ -42,7 +43,7 @@ async def send_command(command: Command, user: User, stores: Stores, seconds: fl
         async with asyncio.timeout(seconds):
             while not (found := await stores.mongo.receipts.get([key])):  # noqa: ASYNC110 - another process writes it
                 await asyncio.sleep(_POLL_SECONDS)
-            if found[key].fingerprint != fingerprint_of(command):
+            if found[key].fingerprint != command_fingerprint(command):
                 raise IdConflict
             return found[key].outcome
     return None

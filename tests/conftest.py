@@ -4,12 +4,12 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from memstream.cognition.embedding.loading import load_embedder
 from memstream.ops.local import programs
 from memstream.ops.local.servers import Broker, Servers
 from memstream.schemas.settings import Settings
 from support.containers import docker_runs, running_containers
 from support.model_server import model_server
+from support.reading import default_embedder
 from support.rig import Rig
 from support.scratch import throwaway_supervisor
 from support.seaweed import start_seaweed
@@ -116,7 +116,7 @@ def s3(supervisor, containers):
 
 @pytest.fixture(scope="session")
 def embedder():
-    return load_embedder(Settings.load())
+    return default_embedder()
 
 
 @pytest.fixture

@@ -9,12 +9,13 @@ from functools import cache
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from ..cognition.embedding.embedder import Embedder
+from ..cognition.embedding.embedder import Embedder, model_name
 from ..cognition.embedding.loading import load_embedder
+from ..cognition.embedding.recent import RecentVectors
 from ..cognition.reading.local import LocalReader
 from ..cognition.reading.reader import SegmentReader
+from ..cognition.revising.fitted import FittedJudge
 from ..cognition.revising.judge import PairResolver
-from ..cognition.revising.rules import RuleJudge
 from ..schemas import metrics
 from ..schemas.errors import Outage, SetupError
 from ..schemas.settings import Settings
@@ -40,26 +41,34 @@ _STOP_SECONDS = 10
 
 def build_stages(names: Collection[StageName], stores: Stores, embedder: Embedder | None = None) -> list[Stage]:
     """This is where the stages are given their embedder, reader and judge. Only what `names` needs is loaded."""
-    load = cache(lambda: embedder or load_embedder(stores.settings))
+    settings = stores.settings
+    load = cache(lambda: RecentVectors(embedder or load_embedder(settings)))
+
+    def formation(encoder: Encoder) -> Stage:
+        return Formation(stores, encoder, *_reader_and_resolver(LocalReader(settings, encoder.embed), settings))
+
+    def graph_sink(encoder: Encoder) -> Stage:
+        return GraphSink(stores, encoder, LocalReader(settings, encoder.embed), FittedJudge(model_name(settings)))
+
     builders: dict[StageName, Callable[[], Stage]] = {
         StageName.INTAKE: lambda: Intake(stores),
         StageName.COMMANDS: lambda: Commands(stores),
         StageName.CHAIN_BREAK: lambda: ChainBreak(stores, Encoder(load())),
-        StageName.FORMATION: lambda: Formation(stores, Encoder(load()), *_reader_and_resolver(stores.settings)),
-        StageName.GRAPH: lambda: GraphSink(stores, encoder := Encoder(load()), RuleJudge(encoder.embed_blocking)),
+        StageName.FORMATION: lambda: formation(Encoder(load())),
+        StageName.GRAPH: lambda: graph_sink(Encoder(load())),
         StageName.BLOBS: lambda: BlobSink(stores, Encoder(load())),
     }
     return [build() for name, build in builders.items() if name in names]
 
 
-def _reader_and_resolver(settings: Settings) -> tuple[SegmentReader, PairResolver | None]:
+def _reader_and_resolver(local: LocalReader, settings: Settings) -> tuple[SegmentReader, PairResolver | None]:
     if not settings.llm_model:
-        return LocalReader(), None
+        return local, None
     from ..cognition.llm.client import LanguageModel  # the SDK is slow to import
     from ..cognition.llm.reader import LlmReader
 
     model = LanguageModel(settings)
-    return LlmReader(model, settings.llm_concurrency), model
+    return LlmReader(model, local, settings.llm_concurrency), model
 
 
 class Worker:

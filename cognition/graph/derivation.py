@@ -46,6 +46,8 @@ def derive_edges(memories: Iterable[Memory]) -> list[Edge]:
     edges = []
     for key, seen in on_edge.items():
         seen.sort(key=lambda said: (said[0].timestamp, said[0].order))
+        # An event counts once, though several of its sentences may lie on one edge.
+        seen = list({(said[0].source, said[0].position is None): said for said in seen}.values())
         latest, memory, triple = seen[-1]
         source, target = (node_id(*end) for end in triple.ends)
         edges.append(

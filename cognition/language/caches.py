@@ -1,7 +1,8 @@
 """Bounded caches for functions of one text. An erasure clears them all."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
 
@@ -19,7 +20,12 @@ class _Memo(dict[str, T], Generic[T]):
         return value
 
 
+class _Clearable(Protocol):
+    def clear(self) -> None: ...
+
+
 _memos: list[_Memo] = []
+_others: WeakSet[_Clearable] = WeakSet()
 
 
 def _cached(entries: int, longest: int) -> Callable[[Callable[[str], T]], Callable[[str], T]]:
@@ -37,6 +43,10 @@ by_text = _cached(2_000, 1_000)  # several rules read the same sentence while it
 by_turn = _cached(10_000, 500)  # an open event is read again whenever its thread grows
 
 
+def clear_on_erasure(cache: _Clearable) -> None:
+    _others.add(cache)
+
+
 def clear_text_caches() -> None:
-    for memo in _memos:
-        memo.clear()
+    for cache in (*_memos, *_others):
+        cache.clear()

@@ -1,18 +1,25 @@
 """Words and sentences."""
 
 import re
+from itertools import accumulate, pairwise
 
 import regex
 import snowballstemmer
+from sentencex import segment  # pyright: ignore[reportAttributeAccessIssue] - a compiled module with no stubs
 
 from .caches import by_text, by_word
+from .frequency import rank
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]+(?:['’]\w+)?", regex.V1
 )
 _ASCII_WORD = re.compile(r"\w+(?:'\w+)?")  # the same, three times as fast
-_SENTENCE_END = regex.compile(r"(?<=[.!?])(?<!\b(?:Dr|Mr|Mrs|Ms|Prof|St|vs|e\.g|i\.e|\p{Lu})\.)\s+|(?<=[。！？])|\n+")
+# A long line that stops short and goes on in lower case was wrapped by an editor or a mail program.
+_WRAP = regex.compile(r"(?<=[^\n]{50}[\p{L}\d,]) ?\r?\n(?=\p{Ll})")
+_ORDINAL = re.compile(r"\b\d\d?\.\s*$")  # many languages write "1st" as "1."
+_OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pl", "pt", "ru")
+_EVERYDAY_WORDS = 2_000
 _MAX_STEMMED_CHARS = 30
 
 STOP_WORDS = frozenset(
@@ -57,7 +64,27 @@ def stem(word: str) -> str:
 
 @by_text
 def sentences(text: str) -> list[str]:
-    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+    return [
+        sentence for line in _WRAP.sub(" ", text).splitlines() for part in _split(line) if (sentence := part.strip())
+    ]
+
+
+def _split(line: str) -> list[str]:
+    """The splitter must be told the language. If that may not be English, cut only where no language objects."""
+    parts = segment("en", line)
+    if len(parts) < 2 or is_english(line):
+        return parts
+    ends = {end for end, part in zip(accumulate(map(len, parts)), parts, strict=True) if not _ORDINAL.search(part)}
+    for language in _OTHER_LANGUAGES:
+        ends &= set(accumulate(map(len, segment(language, line))))
+    return [line[start:end] for start, end in pairwise([0, *sorted(ends), len(line)])]
+
+
+def is_english(text: str) -> bool:
+    said = [word for word in words(text) if not word.isdigit()]
+    return 2 * sum(word in STOP_WORDS or (word.isascii() and rank(word) <= _EVERYDAY_WORDS) for word in said) > len(
+        said
+    )
 
 
 def clip(text: str, limit: int) -> str:

@@ -1,128 +1,177 @@
-"""Finds statements that are no triples, and words every statement so that it is clear without the conversation."""
+"""Chooses the statements of a segment from its scored sentences. A statement keeps its speaker's own words."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 
 from ...schemas.events import Event
-from ...schemas.facts import Statement, TripleStatement
-from ..language.grammar.clauses import Clause, split_clauses
-from ..language.grammar.context import Context
-from ..language.grammar.statements import read_clause
-from ..language.grammar.vocabulary import PEOPLE, PETS
-from ..language.small_talk import informative_words
+from ...schemas.facts import Category, Days, Description, Entity, Statement, Triple
+from ...schemas.memories import EVENT_CLOCK_SLACK
+from ..language.dates import days_named
 from ..language.text import words
 from ..redaction import REDACTED
-from ..revising.claims import Change, read_claim
-from .triples import MAX_STATEMENTS_PER_EVENT, THE_USER, clauses_of
+from .scoring import Message, Scored, is_one_speaker
+from .selector import Frame, Kind
+from .triples import THE_USER, TripleFinder
 
-_MAX_WORDS = 16
-_FLAGS = re.IGNORECASE
-_OWN = re.compile(r"(?:\w+,? ){0,2}?(?:I|we|my|our)\b|(?:please )?(?:call me|from now on|going forward)\b", _FLAGS)
-_SURELY_ENDS = re.compile(
-    r"\b(?:no longer|any ?more|stopped|quit|g[ai]ven? up|sold|cancell?ed|got rid of|broke up|died|passed away)\b",
-    _FLAGS,
-)
-_NOT = re.compile(r"\b(?:do not|does not|not|never) ", _FLAGS)
-_ABSTAINS = re.compile(r"I (?:do not|never|can not) (?:eat|drink|smoke|drive)\b", _FLAGS)
-_ADJECTIVES = ("allergic", "interested", "member", "built")
-
-
-def statements_without_triples(events: Sequence[Event], facts: Sequence[TripleStatement]) -> list[Statement]:
-    """Find what no triple can hold: that something has ended or is not so, and attributes such as a deadline."""
-    stated = {(fact.event_id, fact.content, fact.object.name.lower()) for fact in facts}
-    return [
-        Statement(content=text, confidence=0.7, event_id=event.event_id, timestamp=event.timestamp)
-        for event in events
-        if event.is_user_message
-        for text in islice(dict.fromkeys(_statements_of(event, stated)), MAX_STATEMENTS_PER_EVENT)
-    ]
+KEEP = 0.5
+_KEEP_WITH_TRIPLE = 0.15  # the grammar's agreement is a second opinion
+_KEEP_LESSON = 0.7
+_LEANS = 0.5
+_FRAME: dict[Frame, float] = {"next": 0.6, "previous": 0.7, "role": 0.7}
+_SURE_TENSE = 0.75
+_MAX_CHARS = 600  # a longer sentence is data, or a pasted text
+_MAX_JOINED_CHARS = 400
+_MAX_STATEMENTS_PER_EVENT = 50
+_DOCUMENT_CHARS = 2_000
+_CATEGORIES: dict[Category, tuple[Kind, ...]] = {
+    "profile": ("profile", "health"),
+    "instruction": ("instruction",),
+    "episode": ("past", "upcoming"),
+}
 
 
-def _statements_of(event: Event, stated: set[tuple[str, str, str]]) -> Iterator[str]:
-    for sentence, clause in clauses_of(event.content):
-        text = clause.text.lower()
-        has_triple = any(key[:2] == (event.event_id, sentence) and key[2] in text for key in stated)
-        if clause.asserted and not has_triple and len(text.split()) <= _MAX_WORDS and _is_worth_keeping(clause.text):
-            yield _alone(sentence, clause)
+@dataclass
+class _Passage:
+    """A kept sentence, with its neighbours if they need each other."""
+
+    sentences: list[Scored]
+    triples: list[Triple] = field(default_factory=list)
+    question: tuple[Event, Scored] | None = None  # what it answers
+
+    @property
+    def text(self) -> str:
+        own = " ".join(sentence.text for sentence in self.sentences)
+        return f"[{self.question[1].text}] {own}" if self.question else own
 
 
-def _is_worth_keeping(text: str) -> bool:
-    if REDACTED in text:
-        return False
-    claim = read_claim(text)
-    is_own, is_named = bool(_OWN.match(text) or claim.owner), any(term.kind == "name" for term in claim.terms)
-    if claim.is_plan or claim.is_history:
-        return False
-    if claim.ended:
-        is_sure = _SURELY_ENDS.search(text) and informative_words(" ".join(term.word for term in claim.terms))
-        return is_own and bool(claim.gone) and bool(is_named or is_sure)
-    if claim.gone:
-        positive = read_clause(Clause(_NOT.sub("", text), asserted=True), Context(THE_USER))
-        return bool(_ABSTAINS.match(text)) or any(not triple.guessed for triple in positive)
-    if claim.change is Change.REPLACES and any(term.is_value for term in claim.held):
-        return is_own or bool(claim.key)
-    has_owner = text.lower().startswith(("my ", "our ")) or any(term.kind == "name" for term in claim.key[:1])
-    if 0 < len(claim.key) <= 4 and has_owner:
-        return any(term.is_value for term in claim.value[:1]) or any(term.key == "prefer" for term in claim.key)
-    return is_own and any(name != "workplace" for name in claim.slots)
+def choose_statements(messages: Sequence[Message], *, english_vectors: bool) -> list[Statement]:
+    finder, in_role, statements = TripleFinder(), set(), []
+    for place, message in enumerate(messages):
+        event, own = message.event, message.sentences
+        if event.role == "agent":
+            finder.hear_agent(event.content)
+            passages = [] if in_role else _passages([(s, [], s.scores.lesson >= _KEEP_LESSON) for s in own], None)
+        else:
+            own = [] if event.name in in_role else _outside_frames(own)
+            if any(_frame(sentence) == "role" for sentence in message.sentences):
+                in_role.add(event.name)
+            speaker = Entity(name=event.name, kind="Identities") if event.name and event.name.strip() else THE_USER
+            found = [finder.read(s.text, speaker, s.vector if english_vectors else None) for s in own]
+            finder.end_message()
+            judged = [
+                (s, t, s.scores.keep >= (_KEEP_WITH_TRIPLE if t else KEEP)) for s, t in zip(own, found, strict=True)
+            ]
+            passages = _passages(judged, _question_before(messages, place))
+        statements += (_statement(passage, message) for passage in islice(passages, _MAX_STATEMENTS_PER_EVENT))
+    return statements
 
 
-def reword_standalone(facts: Sequence[Statement]) -> list[Statement]:
-    """Give each statement words of its own, because a memory is merged, superseded and erased as a whole."""
-    sharing = Counter((fact.event_id, fact.content) for fact in facts)
-    reworded = [
-        fact.model_copy(update={"content": _own_words(fact, sharing[fact.event_id, fact.content] > 1, facts)})
-        if isinstance(fact, TripleStatement)
-        else fact
-        for fact in facts
-    ]
-    return list({(fact.event_id, fact.content): fact for fact in reworded}.values())
+def _frame(sentence: Scored) -> Frame:
+    for part in filter(None, (sentence.lead_in, sentence)):
+        for frame, least in _FRAME.items():
+            if part.scores.frames[frame] >= least:
+                return frame
+    return "none"
 
 
-def _own_words(fact: TripleStatement, is_shared: bool, facts: Sequence[Statement]) -> str:
-    clauses = [clause for clause in split_clauses(fact.content) if _states(clause.text, fact)]
-    if not clauses:
-        return fact.content if _states(fact.content, fact) and not is_shared else _spelled(fact)
-    others = (f for f in facts if f is not fact and (f.event_id, f.content) == (fact.event_id, fact.content))
-    if any(not isinstance(other, TripleStatement) or _states(clauses[0].text, other) for other in others):
-        return _spelled(fact)
-    return _alone(fact.content, clauses[0], is_shared)
+def _outside_frames(sentences: Sequence[Scored]) -> list[Scored]:
+    """Leave out what is handed over to be worked on, and what is made up."""
+    own: list[Scored] = []
+    for sentence in sentences:
+        if (frame := _frame(sentence)) == "none":
+            own.append(sentence)
+        elif frame == "previous" and not sentence.lead_in:
+            own = []
+        else:
+            break
+    return own
 
 
-def _states(text: str, fact: TripleStatement) -> bool:
-    """Return whether the text names both ends of the triple, and leaves neither to "it" or to an earlier question."""
-    said, thing = set(words(text)), set(words(fact.object.name))
-    return thing < said and (_is_speaker(fact) or set(words(fact.subject.name)) <= said)
+def _question_before(messages: Sequence[Message], place: int) -> tuple[Event, Scored] | None:
+    if not place or is_one_speaker((before := messages[place - 1]).event, messages[place].event):
+        return None
+    return next(((before.event, sentence) for sentence in reversed(before.sentences[-2:]) if sentence.asks), None)
 
 
-def _is_speaker(fact: TripleStatement) -> bool:
-    return fact.subject == THE_USER or fact.subject.name == fact.speaker
+def _passages(
+    judged: Sequence[tuple[Scored, list[Triple], bool]], question: tuple[Event, Scored] | None
+) -> Iterator[_Passage]:
+    """Take each sentence of a message with its triples, and with whether it is worth keeping."""
+    passage: _Passage | None = None
+    for place, (sentence, triples, is_kept) in enumerate(judged):
+        is_kept &= len(sentence.text) <= _MAX_CHARS and bool(words(sentence.text.replace(REDACTED, "")))
+        leans = is_kept and sentence.scores.leans >= _LEANS
+        if passage and leans and len(passage.text) + len(sentence.text) <= _MAX_JOINED_CHARS:
+            passage.sentences.append(sentence)
+            passage.triples += triples
+            continue
+        if passage:
+            yield passage
+        before = judged[place - 1][0] if place else None
+        passage = _Passage([sentence], list(triples)) if is_kept else None
+        if not (passage and leans):
+            continue
+        # A "Yes!" or a "Thanks!" in between explains nothing.
+        if question and all(len(words(earlier.text)) <= 3 for earlier, *_ in judged[:place]):
+            passage.sentences[:0], passage.question = [earlier for earlier, *_ in judged[:place]], question
+        elif before and len(before.text) <= _MAX_JOINED_CHARS:
+            passage.sentences.insert(0, before)
+    if passage:
+        yield passage
 
 
-def _alone(sentence: str, clause: Clause, is_shared: bool = False) -> str:
-    """Return the sentence as it was said, or only the clause if the sentence says other things too."""
-    if (
-        not is_shared
-        and sum(len(other.text.split()) > 2 for other in split_clauses(sentence)) <= 1
-        and len(sentence) < 200
-    ):
-        return sentence
-    return clause.text[0].upper() + clause.text[1:].replace(" & I ", " and I ").rstrip(".!?") + "."
+def _statement(passage: _Passage, message: Message) -> Statement:
+    event, is_lesson = message.event, message.event.role == "agent"
+    said = describe(passage.text, passage.sentences, passage.triples, said_at(event))
+    if is_lesson:
+        said = said.model_copy(update={"category": "lesson", "health": 0})
+    elif said.category == "instruction" and not _may_instruct(passage, message):
+        said = said.model_copy(update={"category": "episode"})
+    return Statement(
+        **dict(said),
+        confidence=round(max(0.5, *(s.scores.lesson if is_lesson else s.scores.keep for s in passage.sentences)), 2),
+        event_id=event.event_id,
+        timestamp=event.timestamp,
+        speaker=event.name,
+        leans_on=passage.question[0].event_id if passage.question else None,
+    )
 
 
-def _spelled(fact: TripleStatement) -> str:
-    """Write the triple as a sentence."""
-    verb, _, rest = fact.predicate.partition("_")
-    rest, name, own = rest.replace("_", " "), fact.subject.name, _is_speaker(fact)
-    subject = "I" if own else f"My {name}" if name.lower() in PEOPLE | PETS else name
-    if verb == "has" and rest not in ("", "trait", "condition"):
-        return f"My {rest} is {fact.object.name}." if own else f"{subject}'s {rest} is {fact.object.name}."
-    if verb in _ADJECTIVES or verb == "is" or rest == "trait":
-        verb, rest = "am" if own else "is", f"{verb} {rest}" if verb in _ADJECTIVES else ""
-    elif verb == "has":
-        verb, rest = "have" if own else "has", ""
-    elif own:
-        verb = re.sub(r"(?<=ch|sh|ss)es$|(?<!s)s$", "", re.sub(r"ies$", "y", verb))
-    return " ".join(filter(None, [subject, verb, rest, fact.object.name])) + "."
+def _may_instruct(passage: _Passage, message: Message) -> bool:
+    """A model may follow an instruction, so it holds nobody else's words, and does not come from a pasted document."""
+    text = message.event.content.strip()
+    is_document = (
+        len(text) > _DOCUMENT_CHARS and passage.sentences[0].text[1:] not in text.partition("\n")[0][:_MAX_CHARS]
+    )
+    return not (passage.question or is_document)
+
+
+def describe(text: str, sentences: Sequence[Scored], triples: Sequence[Triple], time: datetime) -> Description:
+    """Each sentence has a say in the category, by how surely it is worth keeping."""
+    total = sum(sentence.scores.keep for sentence in sentences) or 1
+
+    def share(*kinds: Kind) -> float:
+        return sum(s.scores.keep * s.scores.kinds[kind] for s in sentences for kind in kinds) / total
+
+    health = max(s.scores.kinds["health"] for s in sentences if s.scores.keep * len(sentences) >= total / 2)
+    category = "profile" if health >= 0.5 else max(_CATEGORIES, key=lambda name: share(*_CATEGORIES[name]))
+    ahead = True if share("upcoming") >= _SURE_TENSE else False if share("past") >= _SURE_TENSE else None
+    return Description(
+        content=text,
+        category=category,
+        health=round(health, 2),
+        refers_to=refers_to(text, time, ahead),
+        triples=list({triple.model_dump_json(): triple for triple in triples}.values()),
+    )
+
+
+def said_at(event: Event) -> datetime:
+    """Return the event's time, unless that comes from a wrong clock."""
+    return event.ingested_at if event.timestamp - event.ingested_at > EVENT_CLOCK_SLACK else event.timestamp
+
+
+def refers_to(text: str, time: datetime, ahead: bool | None = None) -> Days | None:
+    days = days_named(text, time.date(), ahead=ahead)
+    return days and Days(start=days[0], end=days[1])

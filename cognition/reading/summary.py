@@ -8,11 +8,10 @@ from typing import NamedTuple
 import regex
 
 from ...schemas.events import Event
-from ...schemas.facts import TripleStatement
 from ..language.frequency import rarity
 from ..language.small_talk import informative_words
 from ..language.text import FILLER_WORDS, STOP_WORDS, clip, sentences, stem, words
-from .triples import extract_triples
+from .own_words import tidy, without_our_context, without_pasted
 
 MAX_SUMMARY_CHARS = 600
 MAX_ENTITIES = 20
@@ -34,11 +33,6 @@ _FRAGMENT_WORDS = 5
 
 _NO_NAMES = STOP_WORDS | FILLER_WORDS - {"new", "great", "go"}
 _TOKEN = regex.compile(r"\w+(?:[-.'’]\w+)*[+#]*|[^\w\s]")
-_PREAMBLE = regex.compile(
-    r"^(?:(?:well|oh|ah|um+|uh|hmm+|wow|hey|hi|hello|ok|okay|so|look|anyway|by the way|btw|you know|you see|excuse me"
-    r"|thanks|thank you|good (?:morning|afternoon|evening)|different subject)[,:] |(?:and|but|so) ){1,3}(?=\w)",
-    regex.IGNORECASE,
-)
 _REFERS_BACK = regex.compile(
     r"(?:he|she|they|it|that|this is|these|those|then|yes|no|yeah|also|because|for (?:example|instance))\b",
     regex.IGNORECASE,
@@ -48,8 +42,6 @@ _PURPOSE = regex.compile(
     r"|because)\b",
     regex.IGNORECASE,
 )
-_NOT_PROSE = regex.compile(r"```.*?(?:```|\Z)|\[(?:image|photo|file|audio|video):[^\[\]]*\]", regex.DOTALL)
-_MARKUP = regex.compile(r"^(?:[-*•>]|#{1,6}) +|\*\*")
 _LABEL = regex.compile(r"([\p{Lu}#@][^\s:]{0,40}(?: \p{Lu}[^\s:]{0,40}){0,2}): (?=\S)")
 
 
@@ -59,21 +51,21 @@ class _Sentence(NamedTuple):
     weight: float = 1.0
 
 
-def summarise(events: Sequence[Event], triples: Sequence[TripleStatement] | None = None) -> str:
+def summarise(events: Sequence[Event], statements: Iterable[str] = ()) -> str:
     """The few sentences that cover most of what the events talk about, in order, each under its speaker's name.
 
-    Pass the events' `triples` if they are at hand, or they are extracted again.
+    Sentences that are in one of the `statements` are preferred.
     """
     # What people said outranks a tool's output, and a system prompt is not the conversation.
     spoken = [event for event in events if event.role != "system" and event.content.strip()] or events
-    candidates, stated = [], {fact.content for fact in (extract_triples(events) if triples is None else triples)}
+    candidates, stated = [], "\n".join(statements)
     for turn, event in enumerate(spoken):
-        text = event.text[:_READ_CHARS]
+        text = without_our_context(event.text)[:_READ_CHARS]
         name = clip(" ".join(event.name.split()), _MAX_NAME_CHARS) if event.name else None
-        for sentence in sentences(_NOT_PROSE.sub("\n", text)) or sentences(text) or sentences(event.embedded_text):
-            tidy = _tidy(sentence)
-            weight = (1 + _OPENING / (1 + turn / 2)) * (_STATES_FACT if sentence in stated else _clarity(tidy))
-            candidates.append(_Sentence(name, tidy, weight * (1 if event.type == "message" else _WORKING_NOTE)))
+        for sentence in sentences(without_pasted(text)) or sentences(text) or sentences(event.embedded_text):
+            said = clip(tidy(sentence), _MAX_SENTENCE_CHARS)
+            weight = (1 + _OPENING / (1 + turn / 2)) * (_STATES_FACT if said in stated else _clarity(said))
+            candidates.append(_Sentence(name, said, weight * (1 if event.type == "message" else _WORKING_NOTE)))
     return _write(_choose(candidates, _MAX_SENTENCES, _ENOUGH_WORDS))
 
 
@@ -94,12 +86,6 @@ def _clarity(sentence: str) -> float:
     """Score how well a sentence reads with nothing around it."""
     depends = _REFERS_BACK.match(sentence) or len(words(sentence)) < _FRAGMENT_WORDS
     return (_DEPENDENT if depends else 1) * (_PURPOSEFUL if _PURPOSE.search(sentence) else 1)
-
-
-def _tidy(sentence: str) -> str:
-    whole = clip(" ".join(sentence.split()), _MAX_SENTENCE_CHARS)
-    bare = _PREAMBLE.sub("", _MARKUP.sub("", whole)) or whole
-    return bare if bare == whole or not bare.partition(" ")[0].islower() else bare[0].upper() + bare[1:]
 
 
 def _choose(candidates: Sequence[_Sentence], most: int, enough_words: int) -> list[_Sentence]:

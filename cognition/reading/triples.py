@@ -9,7 +9,7 @@ from itertools import islice
 
 from ...schemas import facts
 from ...schemas.events import Event
-from ...schemas.facts import Entity, TripleStatement
+from ...schemas.facts import Entity
 from ..embedding.embedder import Vector
 from ..language.grammar.clauses import Clause, split_clauses
 from ..language.grammar.context import Context
@@ -24,33 +24,6 @@ MAX_STATEMENTS_PER_EVENT = 50
 
 # Code, and lines quoted from someone else.
 _PASTED = re.compile(r"(?s:```.*?(?:```|\Z))|^>.*", re.MULTILINE)
-
-
-def extract_triples(events: Sequence[Event]) -> list[TripleStatement]:
-    messages = [event for event in events if event.type == "message"]
-    people = {event.name for event in messages if event.role == "user" and event.name and event.name.strip()}
-    context, found = Context(THE_USER), []
-    for event in messages:
-        if event.role == "agent":
-            context.hear_agent(event.content)
-        elif event.role == "user":
-            name = event.name if len(people) > 1 and event.name in people else None
-            context.speaker = Entity(name=name, kind="Identities") if name else THE_USER
-            found += [
-                TripleStatement(
-                    subject=triple.subject,
-                    predicate=triple.predicate,
-                    relation=triple.relation,
-                    object=triple.object,
-                    content=clip(sentence, _MAX_SENTENCE_CHARS),
-                    confidence=0.6 if triple.guessed else 0.8 if triple.subject == context.speaker else 0.7,
-                    event_id=event.event_id,
-                    timestamp=event.timestamp,
-                )
-                for sentence, triple in islice(_triples(event.content, context), MAX_STATEMENTS_PER_EVENT)
-            ]
-            context.end_message()
-    return found
 
 
 def _triples(text: str, context: Context) -> Iterator[tuple[str, Triple]]:

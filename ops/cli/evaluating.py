@@ -44,6 +44,32 @@ def recall(
 
 
 @app.command()
+def facts(
+    env: Environment,
+    path: DataFile,
+    draw: Annotated[int, typer.Option(min=0, help="Also show this many memories, drawn at random.")] = 0,
+    broker: BrokerOption = Broker.KAFKA,
+    as_json: AsJson = False,
+) -> None:
+    """How many of the key words the memories hold, and in how many words, through a throwaway stack."""
+    from ..evaluation.facts import evaluate, read_samples
+    from ..local.stack import throwaway_stack
+
+    samples = read_samples(path)
+    with throwaway_stack(env.overrides(), broker) as stack:
+        figures = asyncio.run(evaluate(samples, stack.settings, draw))
+    if as_json:
+        print(figures.model_dump_json())
+        return
+    if figures.drawn:
+        print_table(
+            "Memories", ["category", "memory", "source"], ([m.category, m.content, m.source] for m in figures.drawn)
+        )
+    rows = [[name, round(value, 3)] for name, value in figures if isinstance(value, int | float)]
+    print_table(path.name, ["measure", "value"], [*rows, *sorted(figures.categories.items())])
+
+
+@app.command()
 def updates(
     env: Environment,
     path: DataFile,
@@ -91,7 +117,7 @@ def summaries(env: Environment, path: DataFile, as_json: AsJson = False) -> None
 
 @app.command()
 def triples(env: Environment, path: DataFile, as_json: AsJson = False) -> None:
-    """Precision and recall of the facts that are extracted with no LLM."""
+    """Precision and recall of the triples that are found with no LLM."""
     from ..evaluation.triples import evaluate
 
     _show(evaluate(path, env.settings), path, as_json)

@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 from ...schemas.errors import Outage, SetupError
+from ...schemas.ids import DEFAULT, User
 from ...schemas.settings import Settings
 from ..console import console, output, plain, print_table
 from .environment import Environment
-from .options import AsJson
+from .options import AsJson, Timeout
+
+Restart = Annotated[bool, typer.Option("--restart", help="Do not go on where an interrupted run stopped.")]
 
 
 async def init(
@@ -69,12 +72,28 @@ async def _problems(env: Environment) -> list[str]:
     return problems
 
 
-def reindex(
-    env: Environment,
-    restart: Annotated[bool, typer.Option("--restart", help="Do not go on where an interrupted run stopped.")] = False,
-) -> None:
+def reindex(env: Environment, restart: Restart = False) -> None:
     """Rebuild Milvus, the graph and the Redis windows from MongoDB. Stop the workers before changing the model."""
     from ..reindex import reindex as rebuild
 
     rebuilt = env.run(rebuild(env.stores, env.load_encoder(), restart=restart))
     output.print(f"Users rebuilt: {rebuilt.users:,}, with {rebuilt.vectors:,} vectors, their graphs and their windows.")
+
+
+async def reread(
+    env: Environment,
+    user: Annotated[str | None, typer.Option(help="Only this user.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="That user's tenant.")] = None,
+    restart: Restart = False,
+    patience: Timeout = 120,
+) -> None:
+    """Have the workers read stored segments again, with today's reader or LLM. Edits, pins and deletions are kept."""
+    from ..reread import reread as read_again
+
+    if user == "" or (tenant and not user):
+        raise SetupError("--user needs an id, and --tenant goes with --user")
+    tally = await read_again(env.stores, patience, User(tenant or DEFAULT, user) if user else None, restart=restart)
+    output.print(f"Segments read again: {tally.changed:,} of {tally.segments:,}.")
+    if tally.failed:
+        console.print(f"memstream: the LLM gave no answer for {tally.failed:,} segments: run `memstream reread` again")
+        raise typer.Exit(1)

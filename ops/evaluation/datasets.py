@@ -1,5 +1,6 @@
 """Labelled JSON Lines files, and their turns as events."""
 
+import asyncio
 import codecs
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -8,9 +9,14 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from ...cognition.embedding.loading import load_embedder
+from ...cognition.reading.local import LocalReader
+from ...cognition.reading.reader import Reading
 from ...schemas.base import Position
 from ...schemas.errors import SetupError, one_line
 from ...schemas.events import Event, Role
+from ...schemas.settings import Settings
+from ...sinks.vectors import Encoder
 
 Row = TypeVar("Row", bound=BaseModel)
 
@@ -60,6 +66,12 @@ def as_events(turns: Sequence[Turn]) -> list[Event]:
         )
         for index, turn in enumerate(turns)
     ]
+
+
+def read_locally(conversations: Sequence[Sequence[Turn]], settings: Settings) -> list[Reading]:
+    """Read each conversation as one segment, with no LLM."""
+    reader = LocalReader(settings, Encoder(load_embedder(settings)).embed)
+    return list(asyncio.run(reader.read({str(n): as_events(turns) for n, turns in enumerate(conversations)})).values())
 
 
 def match_scores(right: int, found: int, expected: int) -> dict[str, float]:

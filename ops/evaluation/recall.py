@@ -1,7 +1,7 @@
 """Evidence recall: conversations through the real pipeline, then their questions through the real search route."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from statistics import fmean
@@ -55,12 +55,16 @@ class Conversation(_Row):
 
     @model_validator(mode="after")
     def _evidence_exists(self) -> Self:
-        ids = {turn.id for turn in self.turns}
-        if len(ids) < len(self.turns):
-            raise ValueError("two turns have the same id")
-        if unknown := {turn for question in self.questions for turn in question.evidence} - ids:
-            raise ValueError(f"the evidence {min(unknown)!r} is not the id of a turn")
+        check_ids(self.turns, [turn for question in self.questions for turn in question.evidence])
         return self
+
+
+def check_ids(turns: Sequence[Turn], evidence: Sequence[str]) -> None:
+    ids = {turn.id for turn in turns}
+    if len(ids) < len(turns):
+        raise ValueError("two turns have the same id")
+    if unknown := set(evidence) - ids:
+        raise ValueError(f"the evidence {min(unknown)!r} is not the id of a turn")
 
 
 class Recall(BaseModel):
@@ -89,11 +93,7 @@ def read_conversations(path: Path) -> list[Conversation]:
 async def evaluate(conversations: Sequence[Conversation], settings: Settings, *, ablate: bool) -> Figures:
     """The stack must be empty. Each conversation is one user, whose speakers are told apart by name."""
     async with Stores(settings) as stores:
-        importer = Importer({})
-        sent = await publish(importer.read(Source("turn", "\n".join(_events(conversations)))), importer, stores)
-        console.print(f"Published {sent:,} turns")
-        await drain(stores, _PATIENCE_SECONDS, close=True)
-
+        sent = await send_turns((conversation.turns for conversation in conversations), stores)
         with open_client(settings) as client:
 
             def by_route(request: SearchRequest) -> Awaitable[SearchResponse]:
@@ -124,12 +124,18 @@ async def _ablate(conversations: Sequence[Conversation], stores: Stores) -> dict
     return without
 
 
-def _events(conversations: Sequence[Conversation]) -> list[str]:
-    return [
+async def send_turns(conversations: Iterable[Sequence[Turn]], stores: Stores) -> int:
+    """Send each conversation as the user with its number, and wait until all is stored. Return the number of turns."""
+    lines = (
         orjson.dumps({"user_id": str(number)} | turn.model_dump(by_alias=True)).decode()
-        for number, conversation in enumerate(conversations)
-        for turn in conversation.turns
-    ]
+        for number, turns in enumerate(conversations)
+        for turn in turns
+    )
+    importer = Importer({})
+    sent = await publish(importer.read(Source("turn", "\n".join(lines))), importer, stores)
+    console.print(f"Published {sent:,} turns")
+    await drain(stores, _PATIENCE_SECONDS, close=True)
+    return sent
 
 
 async def _ask(

@@ -10,10 +10,8 @@ from typing import NamedTuple
 import snowballstemmer
 from pydantic import BaseModel, Field
 
-from ...cognition.reading.summary import summarise
-from ...cognition.reading.titles import name_topic
 from ...schemas.settings import Settings
-from .datasets import Turn, as_events, match_scores, read_dataset
+from .datasets import Turn, match_scores, read_dataset, read_locally
 
 
 class Sample(BaseModel):
@@ -38,15 +36,13 @@ class Rouge(NamedTuple):
 
 
 def evaluate(path: Path, settings: Settings) -> SummaryScores:
-    """`settings` is unused, and is there so that every evaluation is called alike."""
+    samples = read_dataset(path, Sample)
     scores, topic_scores, lengths = [], [], []
-    for sample in read_dataset(path, Sample):
-        events = as_events(sample.turns)
-        summary = summarise(events)
+    for sample, reading in zip(samples, read_locally([sample.turns for sample in samples], settings), strict=True):
+        topic, summary = reading.topic, reading.summary
         scores.append(_mean([rouge(summary, reference) for reference in sample.summaries]))
         lengths.append(len(summary.split()))
         if sample.topics:
-            topic = name_topic(events, summary)
             topic_scores.append(fmean(rouge(topic, reference).unigrams for reference in sample.topics))
     mean = _mean(scores)
     return SummaryScores(

@@ -7,10 +7,9 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from ...cognition.language.text import words
-from ...cognition.reading.triples import extract_triples
-from ...schemas.facts import Relation
+from ...schemas.facts import Relation, Statement
 from ...schemas.settings import Settings
-from .datasets import Turn, as_events, match_scores, read_dataset
+from .datasets import Turn, match_scores, read_dataset, read_locally
 
 
 class Triple(BaseModel, frozen=True, validate_by_name=True):
@@ -38,9 +37,11 @@ class TripleScores(BaseModel):
 
 
 def evaluate(path: Path, settings: Settings) -> TripleScores:
-    """`settings` is unused, and is there so that every evaluation is called alike."""
     samples = read_dataset(path, Sample)
-    pairs = [(sample.triples, extracted_from(sample)) for sample in samples]
+    readings = read_locally([sample.turns for sample in samples], settings)
+    pairs = [
+        (sample.triples, triples_of(reading.statements)) for sample, reading in zip(samples, readings, strict=True)
+    ]
     right = sum(count_matches(expected, found) for expected, found in pairs)
     expected, extracted = (sum(map(len, side)) for side in zip(*pairs, strict=True))
     return TripleScores(
@@ -52,9 +53,9 @@ def evaluate(path: Path, settings: Settings) -> TripleScores:
     )
 
 
-def extracted_from(sample: Sample) -> list[Triple]:
+def triples_of(statements: Sequence[Statement]) -> list[Triple]:
     """Facts on one edge count once, as they do in the graph."""
-    facts = extract_triples(as_events(sample.turns))
+    facts = (triple for statement in statements for triple in statement.triples)
     return list(dict.fromkeys(Triple(source=f.subject.name, relation=f.relation, to=f.object.name) for f in facts))
 
 

@@ -11,6 +11,7 @@ from ...schemas.api import AuditEntry, AuditPage, CommandState, MemoryPage, Memo
 from ...schemas.base import Identifier, utc_now
 from ...schemas.commands import Body, EraseBody, RememberBody, ResolveBody, UpdateBody, command_key, parse_command
 from ...schemas.errors import BadInput
+from ...schemas.facts import Category
 from ...schemas.ids import User
 from ...schemas.limits import MAX_TAGS
 from ...schemas.memories import Memory, Tier
@@ -132,6 +133,7 @@ async def list_memories(
     include: Literal["current", "all"] = "current",
     tier: Annotated[Tier | None, Query(alias="type")] = None,
     tag: Annotated[list[Identifier] | None, Query(max_length=MAX_TAGS)] = None,
+    category: Category | None = None,
     limit: Limit = 100,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,14}-[0-9a-f]{32}$")] = None,
 ) -> MemoryPage:
@@ -141,7 +143,14 @@ async def list_memories(
         milliseconds, _, memory_id = cursor.partition("-")
         before = datetime.fromtimestamp(int(milliseconds) / 1000, UTC), memory_id
     found = await stores.mongo.memories.newest(
-        user, utc_now(), limit + 1, before=before, current_only=include == "current", tier=tier, tags=tag or ()
+        user,
+        utc_now(),
+        limit + 1,
+        before=before,
+        current_only=include == "current",
+        tier=tier,
+        tags=tag or (),
+        category=category,
     )
     last = found[limit - 1] if len(found) > limit else None
     return MemoryPage(

@@ -144,10 +144,11 @@ async def session_context(
                 summary=hit.content,
                 timestamp=hit.timestamp,
             )
-            for hit, _ in found.chains
+            for hit, *_ in found.chains
         ],
         ltpm=athena.LongTerm(
-            status="degraded" if found.degraded else "available", facts=[hit.content for hit, _ in found.facts]
+            status="degraded" if found.degraded else "available",
+            facts=list(dict.fromkeys(hit.content for match in found.facts for hit in match.group)),
         ),
     )
 

@@ -1,21 +1,21 @@
-"""A context: the recent events, the facts, and the chains and earlier events that match a query."""
+"""A context: the profile, the recent events, and the facts, chains and earlier events that match a query."""
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from ...schemas.api import ContextRequest, ContextResponse, Hit, SearchRequest
-from ...schemas.base import utc_now
 from ...schemas.events import Event
 from ...schemas.ids import User
 from ..matches import find_matches
-from ..rank.hits import chain_hit, event_hit, memory_hit
+from ..rank.hits import chain_hit, event_hit
 from ..rank.ranking import Match, chains_read, memories_read
 from ..retrieve.retriever import Retriever
 from ..retrieve.user_index import UserIndex
-from .prompt import Section, count_tokens, render
+from .prompt import INSTRUCTIONS, Section, count_tokens, render
+from .standing import Standing, standing_memories
 
 _WAIT_SECONDS, _POLL_SECONDS = 3, 0.02
 _FACTS, _CHAINS, _EVENTS = 50, 5, 10
@@ -30,6 +30,7 @@ class ContextParts:
     facts: list[Match]
     chains: list[Match]
     events: list[Match]
+    standing: Standing
     degraded: bool
 
 
@@ -37,25 +38,44 @@ async def build_context(retriever: Retriever, user: User, request: ContextReques
     caught_up = request.after_event_id is None or await _wait_for_event(retriever, user, request.after_event_id)
     found = await collect_parts(retriever, user, request, retriever.stores.settings.window_size)
     sections = [
-        Section("Earlier messages", [match.hit for match in found.events], share=0.2),
-        Section("Earlier topics", [match.hit for match in found.chains], share=0.15),
-        Section("Facts", [match.hit for match in found.facts], share=0.15),
-        Section("Recent conversation", found.window_hits, share=0.5, newest_first=True),
+        Section(INSTRUCTIONS, _groups(found.standing.instructions), share=0.15, is_standing=True),
+        Section("Profile", _groups(found.standing.profile), share=0.2, is_standing=True),
+        Section("Earlier messages", _groups(found.events), share=0.2),
+        Section("Earlier topics", _groups(found.chains), share=0.15),
+        Section("Facts", _groups(found.facts), share=0.15),
+        Section("Recent conversation", [[hit] for hit in found.window_hits], share=0.5, newest_first=True),
     ]
-    text, (events, chains, facts, window) = render(sections, request.max_tokens)
+    text, (instructions, profile, events, chains, facts, window) = render(sections, request.max_tokens)
     if request.touch:
-        read = [*found.events[: len(events)], *found.chains[: len(chains)]]
-        await retriever.touches.send(user, chains_read(read), memories_read(found.facts[: len(facts)]))
+        shown = {(hit.kind, hit.id) for hit in (*instructions, *profile, *events, *chains, *facts)}
+        read = [m for m in (*found.events, *found.chains, *found.facts) if (m.hit.kind, m.hit.id) in shown]
+        await retriever.touches.send(user, chains_read(read), memories_read(read))
+    # `facts` lists every memory in the text, with those that match the query first and under their scores.
+    in_text = {hit.id: hit for hit in (*facts, *profile, *instructions)}
+    ranked = (hit for match in found.facts for hit in match.group if hit.id in in_text)
     return ContextResponse(
         text=text,
         window=window,
-        facts=facts,
+        facts=_once([*ranked, *in_text.values()]),
+        profile=profile,
+        instructions=instructions,
         chains=chains,
         events=events,
         tokens=count_tokens(text),
         caught_up=caught_up,
         degraded=found.degraded,
     )
+
+
+def _groups(matches: Iterable[Match]) -> list[Sequence[Hit]]:
+    return [match.group for match in matches]
+
+
+def _once(hits: Iterable[Hit]) -> list[Hit]:
+    first: dict[str, Hit] = {}
+    for hit in hits:
+        first.setdefault(hit.id, hit)
+    return list(first.values())
 
 
 async def collect_parts(retriever: Retriever, user: User, request: ContextRequest, window_size: int) -> ContextParts:
@@ -68,38 +88,23 @@ async def collect_parts(retriever: Retriever, user: User, request: ContextReques
             if request.agent_id in (None, events[row].agent_id) and request.session_id in (None, events[row].session_id)
         )
         rows = list(islice(in_window, window_size))
-        window_hits = [event_hit(index, row) for row in rows]
-        found = ContextParts([events[row] for row in rows], window_hits, _latest_facts(index), [], [], degraded=False)
-        if not (request.query and request.query.strip()):
-            found.chains = _latest_chains(index, request.agent_id)
-            found.degraded = not await index.fetch_vectors(retriever.stores, retriever.encoder)
-            return found
+        window, window_hits = [events[row] for row in rows], [event_hit(index, row) for row in rows]
+        if request.query and request.query.strip():
+            asked = SearchRequest(query=request.query, limit=_FACTS, kinds=["event", "chain", "memory"])
+            matches, degraded = await find_matches(retriever, index, asked)
+            facts = matches.get("memory", [])
+            if request.agent_id:
+                own = asked.model_copy(update={"agent_id": request.agent_id})
+                matches, _ = await find_matches(retriever, index, own)
+        else:
+            facts, matches = [], {"chain": _latest_chains(index, request.agent_id)}
+            degraded = not await index.fetch_vectors(retriever.stores, retriever.encoder)
+        standing = standing_memories(index, {match.hit.id: match.hit.score for match in facts})
 
-        asked = SearchRequest(query=request.query, limit=_FACTS, kinds=["event", "chain", "memory"])
-        matches, found.degraded = await find_matches(retriever, index, asked)
-        found.facts = _distinct([*matches.get("memory", []), *found.facts])
-        if request.agent_id:
-            matches, _ = await find_matches(retriever, index, asked.model_copy(update={"agent_id": request.agent_id}))
-
-    shown = {hit.id for hit in window_hits}
-    found.events = [match for match in matches.get("event", []) if match.hit.id not in shown][:_EVENTS]
-    found.chains = matches.get("chain", [])[:_CHAINS]
-    return found
-
-
-def _latest_facts(index: UserIndex) -> list[Match]:
-    now = utc_now()
-    memories = [memory for memory in index.memories.items.values() if memory.holds(now)]
-    memories.sort(key=lambda memory: (memory.pinned, len(memory.sources), memory.updated_at), reverse=True)
-    return _distinct([Match(memory_hit(m, m.observations), relevant=False) for m in memories[:_FACTS]])
-
-
-def _distinct(facts: Sequence[Match]) -> list[Match]:
-    """Several facts can share one sentence, which is shown once."""
-    first: dict[str, Match] = {}
-    for fact in facts:
-        first.setdefault(fact.hit.content, fact)
-    return list(first.values())[:_FACTS]
+    shown, matched = {hit.id for hit in window_hits}, {match.hit.id for match in facts}
+    facts = [*facts, *(match for match in standing.others if match.hit.id not in matched)][:_FACTS]
+    earlier = [match for match in matches.get("event", []) if match.hit.id not in shown][:_EVENTS]
+    return ContextParts(window, window_hits, facts, matches.get("chain", [])[:_CHAINS], earlier, standing, degraded)
 
 
 def _latest_chains(index: UserIndex, agent_id: str | None) -> list[Match]:

@@ -3,10 +3,10 @@
 from itertools import chain
 
 from ...cognition.ranking.ranker import Weights
-from ...schemas.api import SearchRequest, SearchResponse
+from ...schemas.api import Hit, SearchRequest, SearchResponse
 from ...schemas.ids import User
 from ..matches import find_matches
-from ..rank.ranking import chains_read, memories_read
+from ..rank.ranking import Match, chains_read, memories_read
 from ..retrieve.retriever import Retriever
 
 
@@ -15,7 +15,14 @@ async def search(
 ) -> SearchResponse:
     async with retriever.indexes.open(user) as index:
         matches, degraded = await find_matches(retriever, index, request, weights)
-    best = sorted(chain(*matches.values()), key=lambda match: -match.hit.score)[: request.limit]
+    best: list[Match] = []
+    results: dict[tuple[str, str], Hit] = {}
+    for match in sorted(chain(*matches.values()), key=lambda match: -match.hit.score):
+        with_it = results | {(hit.kind, hit.id): hit for hit in match.group if (hit.kind, hit.id) not in results}
+        if len(with_it) <= request.limit or not results:
+            # With no room for the others, the best match stands alone, and its `contradicts` names them.
+            results = with_it if len(with_it) <= request.limit else {(match.hit.kind, match.hit.id): match.hit}
+            best.append(match)
     if request.touch and request.as_of is None:
         await retriever.touches.send(user, chains_read(best), memories_read(best))
-    return SearchResponse(results=[match.hit for match in best], degraded=degraded)
+    return SearchResponse(results=list(results.values()), degraded=degraded)

@@ -1,6 +1,6 @@
 """Events, chains, memories and edges as search results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from ...schemas.api import Hit
@@ -9,6 +9,8 @@ from ...schemas.events import Event
 from ...schemas.facts import Edge
 from ...schemas.memories import MAX_SOURCES, KeyedTriple, Memory, Observation
 from ..retrieve.user_index import UserIndex
+
+_MOST_CONTRADICTED = 3
 
 
 def event_hit(index: UserIndex, row: int, score: float = 0) -> Hit:
@@ -41,10 +43,26 @@ def memory_hit(memory: Memory, seen: Sequence[Observation], score: float = 0, as
         id=memory.id,
         content=memory.wordings[seen[0].wording].content,
         score=score,
+        role="agent" if memory.category == "lesson" else None,
         name=seen[0].speaker,
+        category=memory.category,
+        refers_to=next((one.refers_to for one in seen if one.refers_to), None),
+        contradicts=memory.contradicts,
         valid_from=period.valid_from,
         valid_to=period.valid_to,
     )
+
+
+def flagged_group(hit: Hit, index: UserIndex, seen_of: Callable[[Memory], Sequence[Observation]]) -> list[Hit]:
+    """Return a hit with the memories that it may contradict, oldest first, so that a reader sees the change."""
+    others = filter(None, map(index.memories.items.get, hit.contradicts))
+    found = (memory_hit(memory, seen, hit.score) for memory in others if (seen := seen_of(memory)))
+    latest = sorted(found, key=lambda other: other.timestamp)[-_MOST_CONTRADICTED:]
+    return sorted([*latest, hit], key=lambda one: (one.timestamp, _order(one, index))) if latest else [hit]
+
+
+def _order(hit: Hit, index: UserIndex) -> int:
+    return index.memories.items[hit.id].observations[-1].order
 
 
 def edge_hit(edge: Edge, triple: KeyedTriple, seen: Sequence[Observation], score: float) -> Hit:

@@ -1,7 +1,7 @@
 """Orders the candidates of one query: the best events, chains, memories and edges."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from ...schemas.facts import Edge
 from ...schemas.memories import KeyedTriple, Memory
 from ..retrieve.candidates import Candidates
 from ..retrieve.user_index import IndexedItems, Item
-from .hits import chain_hit, edge_hit, event_hit, memory_hit
+from .hits import chain_hit, edge_hit, event_hit, flagged_group, memory_hit
 
 _MAX_ORIGINS = 5
 _SOURCE_SHARE = 0.85
@@ -28,14 +28,20 @@ FIRST_EDGE_SHARE, _NEXT_EDGE_SHARE = 0.6, 0.8  # an edge repeats a memory, so it
 class Match(NamedTuple):
     hit: Hit
     relevant: bool  # only a relevant match counts as read
+    flagged: Sequence[Hit] = ()  # a memory and those that it may contradict, oldest first
+
+    @property
+    def group(self) -> Sequence[Hit]:
+        """The hits that are shown together or not at all."""
+        return self.flagged or [self.hit]
 
 
 def chains_read(matches: Iterable[Match]) -> set[str]:
-    return {hit.chain_id for hit, relevant in matches if relevant and hit.chain_id}
+    return {hit.chain_id for hit, relevant, _ in matches if relevant and hit.chain_id}
 
 
 def memories_read(matches: Iterable[Match]) -> set[str]:
-    return {hit.id for hit, relevant in matches if relevant and hit.kind == "memory"}
+    return {hit.id for hit, relevant, _ in matches if relevant and hit.kind == "memory"}
 
 
 class Ranking:
@@ -69,7 +75,7 @@ class Ranking:
     def origins(self) -> dict[str, float]:
         """Where a walk of the graph starts: nodes that the query names, and the objects of relevant memories."""
         asked, origins = set(query_terms(self._query.text)), {}
-        for hit, relevant in self.matches["memory"]:
+        for hit, relevant, _ in self.matches["memory"]:
             for triple in self._index.memories.items[hit.id].triples:
                 for (key, entity), implied in zip(triple.ends, (False, relevant), strict=True):
                     if len(origins) < _MAX_ORIGINS and (implied or asked & set(terms(entity.name))):
@@ -97,7 +103,10 @@ class Ranking:
         matched = {row: of.items[key] for key, row in of.rows.items() if scores.matched[row]}
         rows = sorted(matched, key=lambda row: -scores.value[row])
         hits = ((as_hit(matched[row], float(scores.value[row])), scores.relevant[row]) for row in rows)
-        return list(islice((Match(hit, relevant) for hit, relevant in hits if hit), self._limit))
+        return list(islice((self._match(hit, relevant) for hit, relevant in hits if hit), self._limit))
+
+    def _match(self, hit: Hit, relevant: bool) -> Match:
+        return Match(hit, relevant, flagged_group(hit, self._index, self._candidates.observations_of))
 
     def _chain_hit(self, chain: Chain, score: float) -> Hit | None:
         return chain_hit(chain, events, score) if (events := self._candidates.events_of(chain)) else None

@@ -7,7 +7,7 @@ from pymongo import IndexModel, UpdateOne
 
 from ...schemas.chains import Chain, Cut, Segment
 from ...schemas.ids import User
-from .collection import CHANGES, ChangeTracked, Collection, Document, Page
+from .collection import CHANGES, ChangeTracked, Collection, Document, Page, guard
 
 _ACTIVE = {"status": "active"}
 _REJECTED = {"chainId": None}
@@ -35,6 +35,11 @@ class Segments(ChangeTracked[Segment]):
 
     async def of_session(self, user: User, session_id: str) -> list[Segment]:
         return await self._find({"userKey": user.key, "session_id": session_id}, sort=["firstSeq"])
+
+    async def ids_in_order(self, user: User) -> list[str]:
+        with guard():
+            found = await self._collection.find({"userKey": user.key}, ["firstSeq"]).to_list(None)
+        return [document["_id"] for document in sorted(found, key=lambda document: document["firstSeq"])]
 
     async def users_with_rejected(self, page: Page, idle_since: datetime, cause: str) -> list[User]:
         return await self.users(page, _REJECTED | _due(idle_since, cause))

@@ -1,5 +1,6 @@
 """Memories of both tiers, their audit trail, and the outcomes of commands."""
 
+import asyncio
 from collections.abc import Collection as Items
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -8,11 +9,17 @@ from pymongo import DeleteMany, IndexModel, UpdateOne
 
 from ...schemas.commands import Receipt
 from ...schemas.errors import Conflict
+from ...schemas.facts import Category
 from ...schemas.ids import User
-from ...schemas.memories import CURRENT, Change, Memory, Tier
+from ...schemas.memories import ABOUT_THE_USER, CURRENT, FADING, Change, Memory, Tier
 from .collection import CHANGES, ChangeTracked, Collection, Document, Page, guard
 
 _SHORT_TERM = {"type": "short-term"}
+_CURRENT = {"status": {"$in": CURRENT}}
+_FACTS = _CURRENT | {"type": "long-term"}
+_UNFINISHED = {"pending.version": {"$gte": 1}}
+_HAS_TRIPLE = {"predicate": {"$type": "string"}}
+_ROWS_PER_NODE = 50
 
 
 class Memories(ChangeTracked[Memory]):
@@ -25,6 +32,15 @@ class Memories(ChangeTracked[Memory]):
         IndexModel([("userKey", 1), ("expiresAt", 1)], partialFilterExpression=_SHORT_TERM),
         IndexModel([("tenant_id", 1), ("user_id", 1)]),
         CHANGES,
+        # With these, a write reads only the memories that bear on it.
+        IndexModel([("userKey", 1), ("type", 1), ("status", 1), ("category", 1), ("importance", 1)]),
+        IndexModel([("userKey", 1), ("observations.wording", 1)]),
+        IndexModel([("userKey", 1), ("observations.timestamp", 1)], partialFilterExpression=_HAS_TRIPLE),
+        IndexModel([("userKey", 1), ("pending.version", 1)], partialFilterExpression=_UNFINISHED),
+        *(
+            IndexModel(key, sparse=True)
+            for key in ("links.by", "links.of", "triples.subject_key", "triples.object_key")
+        ),
     ]
 
     async def owners(self, page: Page, tenant_id: str | None) -> list[User]:
@@ -32,14 +48,59 @@ class Memories(ChangeTracked[Memory]):
 
     async def users_to_sweep(self, page: Page, now: datetime, reads: int) -> list[User]:
         """Find users with a short-term memory that has expired, or that was read often enough to be promoted."""
-        due = [{"expiresAt": {"$lte": now}}, {"accessCount": {"$gte": reads}, "status": "active"}]
-        return await self.users(page, _SHORT_TERM | {"$or": due})
+        return await self.users(page, _to_sweep(now, reads))
+
+    async def to_sweep(self, user: User, now: datetime, reads: int) -> list[Memory]:
+        return await self._find({"userKey": user.key} | _to_sweep(now, reads))
 
     async def existing(self, ids: Iterable[str]) -> set[str]:
         return await self._ids({"_id": {"$in": list(ids)}})
 
-    async def from_event(self, user: User, event_id: str) -> list[Memory]:
-        return await self._find({"userKey": user.key, "sources": event_id})
+    async def all_if_few(self, user: User, limit: int) -> list[Memory] | None:
+        """Return all of the user's memories, or None if there are more than `limit`."""
+        with guard():
+            documents = await self._collection.find({"userKey": user.key}, limit=limit + 1).to_list(None)
+        return None if len(documents) > limit else [self._parse(document) for document in documents]
+
+    async def count_current(self, user: User, tier: Tier) -> int:
+        with guard():
+            return await self._collection.count_documents({"userKey": user.key, "type": tier} | _CURRENT)
+
+    async def has_unfinished(self, user: User) -> bool:
+        return bool(await self._ids({"userKey": user.key} | _UNFINISHED))
+
+    async def from_events(self, user: User, event_ids: Items[str]) -> list[Memory]:
+        return await self._find({"userKey": user.key, "sources": {"$in": list(event_ids)}}) if event_ids else []
+
+    async def worded(self, user: User, wording_keys: Items[str]) -> list[Memory]:
+        query = {"userKey": user.key, "observations.wording": {"$in": list(wording_keys)}}
+        return await self._find(query) if wording_keys else []
+
+    async def linked_to(self, ids: Items[str]) -> set[str]:
+        """Return the ids of the memories that store a link to one of these."""
+        return await self._ids({"$or": [{f"links.{end}": {"$in": list(ids)}} for end in ("by", "of")]})
+
+    async def least_important(self, user: User, limit: int) -> list[Memory]:
+        """Return fading facts from conversations that are not pinned, and are unlikely to have replaced another."""
+        query = {"userKey": user.key, "category": {"$in": FADING}, "pinned": False, "links": []} | _FACTS
+        return await self._find(query | {"observations.position.topic": None}, sort=["importance"], limit=limit)
+
+    async def first_naming(self, node_key: str) -> list[Memory]:
+        return await self._find(_naming(node_key), limit=1)
+
+    async def on_graph(self, user: User, node_keys: Items[str], edge_keys: Items[str]) -> list[Memory]:
+        """Return enough facts to derive the nodes and the edges between them."""
+        on_edges = {"triples.object_key": {"$in": list(node_keys)}, "triples.edge_key": {"$in": list(edge_keys)}}
+        found = await asyncio.gather(self._find(on_edges | _FACTS), *(self._on_node(user, key) for key in node_keys))
+        return list({memory.id: memory for memories in found for memory in memories}.values())
+
+    async def _on_node(self, user: User, key: str) -> list[Memory]:
+        """A node takes only its times from its facts, so of very many, the first and the last said are enough."""
+        query = _naming(key) | _FACTS
+        if len(found := await self._find(query, limit=_ROWS_PER_NODE)) < _ROWS_PER_NODE:
+            return found
+        query |= {"userKey": user.key} | _HAS_TRIPLE
+        return [row for way in (1, -1) for row in await self._find(query, [("observations.timestamp", way)], 1)]
 
     async def newest(
         self,
@@ -51,13 +112,16 @@ class Memories(ChangeTracked[Memory]):
         current_only: bool,
         tier: Tier | None,
         tags: Sequence[str],
+        category: Category | None,
     ) -> list[Memory]:
         """`before` is the creation time and id of the last one on the previous page."""
         query: Document = {"userKey": user.key, "expiresAt": {"$not": {"$lte": now}}}
         if before:
             query["$or"] = [{"createdAt": {"$lt": before[0]}}, {"createdAt": before[0], "_id": {"$lt": before[1]}}]
         if current_only:
-            query["status"] = {"$in": CURRENT}
+            query |= _CURRENT
+        if category:
+            query["$and"] = [_of_category(category)]
         if tier:
             query["type"] = tier
         if tags:
@@ -72,6 +136,22 @@ class Memories(ChangeTracked[Memory]):
         ]
         if await self._write(operations) < len(operations):
             raise Conflict("another owner wrote to memories meanwhile")
+
+
+def _to_sweep(now: datetime, reads: int) -> Document:
+    return _SHORT_TERM | {"$or": [{"expiresAt": {"$lte": now}}, {"accessCount": {"$gte": reads}, "status": "active"}]}
+
+
+def _naming(node_key: str) -> Document:
+    """A node's key holds its user's."""
+    return {"$or": [{"triples.subject_key": node_key}, {"triples.object_key": node_key}]}
+
+
+def _of_category(category: Category) -> Document:
+    """A document with no category is given one as `Memory` does."""
+    lasting = [_HAS_TRIPLE, {"content": ABOUT_THE_USER}]
+    implied = {"profile": {"$or": lasting}, "episode": {"$nor": lasting}}.get(category)
+    return {"$or": [{"category": category}, *([{"category": None} | implied] if implied else [])]}
 
 
 class Audits(Collection[Change]):

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pymongo import DeleteOne, ReturnDocument, UpdateOne
 
 from ...schemas.topics import Job
 from .collection import guard
+
+Resumable = Literal["reindex", "reread"]
 
 _REPLAYED = {"$regex": "^replayed:"}
 
@@ -29,12 +31,12 @@ class Meta:
     async def record_format(self, version: int) -> None:
         await self._set("format", "version", version)
 
-    async def reindexed_to(self) -> str:
-        """Return the key of the last user that an unfinished `reindex` had done."""
-        return await self._value("reindex", "after") or ""
+    async def done_up_to(self, command: Resumable) -> str:
+        """Return the key of the last user that an unfinished run of the command had done."""
+        return await self._value(command, "after") or ""
 
-    async def record_reindexed(self, user_key: str) -> None:
-        await self._set("reindex", "after", user_key)
+    async def record_done_up_to(self, command: Resumable, user_key: str) -> None:
+        await self._set(command, "after", user_key)
 
     async def last_run(self, job: Job, partition: int, now: datetime) -> datetime:
         """A job that has never run counts from the first time anyone asked."""

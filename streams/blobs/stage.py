@@ -25,7 +25,12 @@ class BlobSink(DispatchingStage):
 
     async def _on_archived(self, message: ChainResult | SegmentResult) -> list[Outgoing]:
         subject = await self._read(message)
-        if subject and (subject.version, subject.status) == (message.version, "archived"):
+        # Only a chain can be revived and archived again. A segment's version also rises when it is read again.
+        if (
+            subject
+            and subject.status == "archived"
+            and (isinstance(subject, Segment) or subject.version == message.version)
+        ):
             await archive(subject, self._stores)
             count_decision(self.name, "bundled")
             subject = await self._read(message)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from ...cognition.redaction import redact_command
+from ...cognition.redaction.fingerprints import command_fingerprint
 from ...schemas.base import Position, utc_now
-from ...schemas.commands import COMMANDS, AlreadyErased, Erase, IdConflict, command_key, fingerprint_of, parse_command
+from ...schemas.commands import COMMANDS, AlreadyErased, Erase, IdConflict, command_key, parse_command
 from ...schemas.erasure import Tombstone
 from ...schemas.errors import BadInput
 from ...schemas.fields import Fields, decode_record
@@ -60,7 +61,7 @@ class Commands(Stage):
                 routed = RoutedCommand(
                     **user._asdict(),
                     command=command,
-                    fingerprint=fingerprint_of(command),
+                    fingerprint=command_fingerprint(command),
                     position=record.position,
                     published_at=record.published_at(utc_now()),
                 )
@@ -75,7 +76,7 @@ class Commands(Stage):
         """A repeat keeps the first tombstone, so that it does not erase what the user has said since."""
         mongo, key = self._stores.mongo, command_key(user, command.command_id or "")
         earlier = (await mongo.tombstones.get([key]) or await mongo.receipts.get([key])).get(key)
-        if earlier and earlier.fingerprint != fingerprint_of(command):
+        if earlier and earlier.fingerprint != command_fingerprint(command):
             raise IdConflict
         ends = await self._stores.cluster.end_offsets(self._stores.settings.inputs(StageName.INTAKE, self.name))
         ends = {(tp.topic, tp.partition): end for tp, end in ends.items()}
@@ -83,7 +84,7 @@ class Commands(Stage):
         tombstone = Tombstone(
             **user._asdict(),
             id=key,
-            fingerprint=fingerprint_of(command),
+            fingerprint=command_fingerprint(command),
             position=position,
             session_key=command.session_id and user.session_key(command.session_id),
             event_key=command.event_id and user.event_key(command.event_id),

@@ -15,7 +15,7 @@ from ...sinks.mongo import Mongo
 
 
 async def resolve_pairs(flags: Sequence[FlaggedPair], mongo: Mongo, resolver: PairResolver) -> list[Outgoing]:
-    """A pair that the resolver cannot decide stays flagged."""
+    """A pair that the resolver cannot decide stays flagged, and so does one that could end a pinned memory."""
     rows = await mongo.memories.get({key for flag in flags for key in (flag.memory_id, flag.other_id)})
     pairs = {
         frozenset((flag.memory_id, flag.other_id)): flag
@@ -24,7 +24,7 @@ async def resolve_pairs(flags: Sequence[FlaggedPair], mongo: Mongo, resolver: Pa
     }
 
     async def ask(flag: FlaggedPair, earlier: Memory, later: Memory) -> list[Outgoing]:
-        if not (verdict := await resolver.compare(earlier.content, later.content)):
+        if earlier.pinned or not (verdict := await resolver.compare(earlier.content, later.content)):
             return []
         command = Resolve(
             **flag.user._asdict(),

@@ -20,7 +20,7 @@ from ...schemas.base import utc_now
 from ...schemas.chains import Chain, Segment
 from ...schemas.erasure import Tombstone
 from ...schemas.ids import User
-from ...schemas.internal import FlaggedPair, Purge, Recalled, SegmentClosed
+from ...schemas.internal import FlaggedPair, Purge, Recalled, Reread, SegmentClosed
 from ...schemas.topics import Job, StageName
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.milvus import Passage, Space
@@ -33,6 +33,8 @@ from .erasure import erase_chains
 from .flagged_pairs import resolve_pairs
 from .promotion import announce_promotion, promote, rescore_chains, users_to_promote
 from .recalls import apply_recall
+from .related import related_memories
+from .rereading import reread
 
 _MERGE_CANDIDATES = 20
 
@@ -64,11 +66,13 @@ class Formation(DispatchingStage):
         self._settings = stores.settings
         self._encoder = encoder
         self._reader = reader
+        self._related = partial(related_memories, stores=stores, encoder=encoder)
         self._vectors = VectorIndex(Space.CHAINS, stores, encoder)
         self.batch_limit = reader.batch_limit
         handlers = Handlers(
             messages={
                 SegmentClosed: self._form,
+                Reread: lambda run: reread(run.messages, stores.mongo, reader, self._related),
                 Recalled: one_by_one(partial(apply_recall, stores=stores, encoder=encoder)),
                 FlaggedPair: (lambda run: resolve_pairs(run.messages, stores.mongo, resolver)) if resolver else None,
             },
@@ -124,7 +128,7 @@ class Formation(DispatchingStage):
         # An erasure may have taken a cut, or some of its events, since it was announced.
         events = {key: [stored[event] for event in cut.event_keys if event in stored] for key, cut in cuts.items()}
         ids = [key for key in ids if events.get(key)]
-        readings = await self._reader.read({key: events[key] for key in ids})
+        readings = await self._reader.read({key: events[key] for key in ids}, self._related)
         return await asyncio.to_thread(
             lambda: {key: describe_segment(key, events[key], readings[key], self._settings) for key in ids}
         )

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import orjson
 
 from ...cognition.redaction import redact_event
+from ...cognition.redaction.fingerprints import event_fingerprint
 from ...schemas import metrics
 from ...schemas.base import utc_now
 from ...schemas.erasure import Tombstone
@@ -99,8 +100,7 @@ class Intake(Stage):
         return messages
 
     def _accept(self, given: InputEvent, record: Record, place: str, now: datetime) -> tuple[Event, list[_Upload]]:
-        given = redact_event(given)
-        fingerprint = given.fingerprint
+        fingerprint, given = event_fingerprint(given), redact_event(given)
         source = record.position
         event_id = given.event_id or digest(
             source.topic, source.partition, source.offset, place, str(record.timestamp), fingerprint

@@ -1,14 +1,17 @@
 """Commands about memories, each carried out once."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from ...cognition.lifecycle.memories.commands import carry_out
-from ...cognition.lifecycle.memories.user_memories import Cause
+from ...cognition.lifecycle.memories.user_memories import Cause, UserMemories
 from ...cognition.lifecycle.memories.writing import Writer
-from ...schemas.commands import AlreadyErased, IdConflict, Receipt, Remember, Update, command_key
+from ...cognition.reading.reader import TextReader
+from ...schemas.commands import AlreadyErased, IdConflict, Move, Receipt, Remember, Update, command_key
 from ...schemas.errors import BadInput
+from ...schemas.facts import Description
+from ...schemas.ids import User
 from ...schemas.internal import RoutedCommand
 from ...schemas.memories import Change
 from ...schemas.results import CommandOutcome
@@ -16,22 +19,28 @@ from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
 from ..results import command_refused, command_result
 from ..stage import Run, count_decision
+from .loading import Needs
 from .repository import MemoryRepository
 
 _SIDE_EFFECTS = ("supersede", "merge", "flag", "revise")
 
 
-async def run_commands(run: Run[RoutedCommand], now: datetime, repository: MemoryRepository) -> list[Outgoing]:
+async def run_commands(
+    run: Run[RoutedCommand], now: datetime, reader: TextReader, repository: MemoryRepository
+) -> list[Outgoing]:
     mongo = repository.mongo
     live = [routed for routed in run.messages if not any(tombstone.blocks(routed) for tombstone in run.tombstones)]
     receipts = await mongo.receipts.get(map(_key, live))
     new = {_key(routed): routed for routed in reversed(live) if _key(routed) not in receipts}
     fresh = [routed for routed in live if new.get(_key(routed)) is routed]
-    texts = [r.command.content for r in fresh if isinstance(r.command, Remember | Update) and r.command.content]
-    async with repository.writers((routed.user for routed in fresh), texts) as writers:
+    said = await _describe(fresh, reader, repository)
+    async with repository.open(_needs(fresh)) as loaded:
+        writers = {user: await repository.writer(own, _texts(own, fresh, said)) for user, own in loaded.items()}
         # A worker may have died between a change and its receipt. Loading has put that change in the audit trail.
         done = {c.cause: c for c in await mongo.audits.caused_by(new) if c.action not in _SIDE_EFFECTS}
-        made = await asyncio.to_thread(lambda: [_carry_out(r, writers[r.user], done, now) for r in fresh])
+        made = await asyncio.to_thread(
+            lambda: [_carry_out(r, said.get(_key(r)), writers[r.user], done, now) for r in fresh]
+        )
         # A refusal leaves no other trace, and a replay must not try it against what later commands did.
         await mongo.receipts.keep_first(receipt for receipt in made if receipt.outcome.code)
     await mongo.receipts.keep_first(receipt for receipt in made if not receipt.outcome.code)
@@ -53,7 +62,40 @@ def _key(routed: RoutedCommand) -> str:
     return command_key(routed.user, routed.command.command_id or "")
 
 
-def _carry_out(routed: RoutedCommand, writer: Writer, done: Mapping[str, Change], now: datetime) -> Receipt:
+async def _describe(
+    commands: Sequence[RoutedCommand], reader: TextReader, repository: MemoryRepository
+) -> dict[str, Description]:
+    """Read each command's content as if the user had said it, so that it has a category and reaches the graph."""
+    texts = [(r, r.command, r.command.content) for r in commands if isinstance(r.command, Remember | Update)]
+    vectors = await repository.embed(text for *_, text in texts if text)
+
+    def describe(routed: RoutedCommand, command: Remember | Update, text: str) -> Description:
+        said_at = (isinstance(command, Remember) and command.timestamp) or routed.published_at
+        return reader.describe(text, vectors[text], said_at, command.category)
+
+    return await asyncio.to_thread(lambda: {_key(r): describe(r, command, text) for r, command, text in texts if text})
+
+
+def _needs(commands: Sequence[RoutedCommand]) -> dict[User, Needs]:
+    named: dict[User, list[str]] = {routed.user: [] for routed in commands}
+    for routed in commands:
+        named[routed.user] += routed.command.model_dump(include={"memory_id", "other_id"}).values()
+    return {user: Needs(memory_ids=ids) for user, ids in named.items()}
+
+
+def _texts(
+    memories: UserMemories, commands: Sequence[RoutedCommand], said: Mapping[str, Description]
+) -> list[Description]:
+    """Return what the user's commands may compare with other memories: new content, and what they bring back."""
+    own = [routed for routed in commands if routed.user == memories.user]
+    moved = (memories.rows.get(r.command.memory_id) for r in own if isinstance(r.command, Move))
+    new = (said.get(_key(routed)) for routed in own)
+    return [*filter(None, new), *(Description(content=memory.content) for memory in moved if memory)]
+
+
+def _carry_out(
+    routed: RoutedCommand, said: Description | None, writer: Writer, done: Mapping[str, Change], now: datetime
+) -> Receipt:
     command, key = routed.command, _key(routed)
     outcome = CommandOutcome(command_id=command.command_id or "", command_type=command.type)
     if change := done.get(key):
@@ -61,7 +103,7 @@ def _carry_out(routed: RoutedCommand, writer: Writer, done: Mapping[str, Change]
         outcome.deduplicated = change.action == "reinforce"
     else:
         try:
-            memory = carry_out(routed, writer, Cause(key, now, command.actor))
+            memory = carry_out(routed, said, writer, Cause(key, now, command.actor))
         except BadInput as error:
             outcome.code, outcome.reason = error.code, error.reason
         else:

@@ -5,6 +5,7 @@ import asyncio
 from ...cognition.lifecycle.memories.maintenance import without
 from ...cognition.lifecycle.memories.user_memories import Cause
 from ...schemas.base import utc_now
+from ...schemas.chains import observation_id
 from ...schemas.erasure import ErasedItem, Tombstone
 from ...schemas.internal import Purge, Tick
 from ...schemas.memories import Observation
@@ -14,7 +15,6 @@ from ...sinks.mongo.collection import Page
 from ...sinks.stores import Stores
 from ..results import erased_results, fact_erased
 from ..stage import start_purge
-from .promotions import observation_id
 from .repository import MemoryRepository
 
 
@@ -22,7 +22,11 @@ async def erase_memories(
     tombstone: Tombstone, purge: Purge, stores: Stores, repository: MemoryRepository
 ) -> list[Outgoing]:
     mongo, user = stores.mongo, tombstone.user
-    stated = {observation_id(segment, fact) for segment in await mongo.segments.of_user(user) for fact in segment.facts}
+    stated = {
+        observation_id(segment, fact)
+        for segment in await mongo.segments.of_user(user)
+        for fact in (*segment.facts, *(segment.earlier_facts or ()))
+    }
 
     def is_erased(seen: Observation) -> bool:
         if seen.position is None:
@@ -30,11 +34,9 @@ async def erase_memories(
         return tombstone.in_scope(seen.session_id, seen.source) and tombstone.precedes(seen.position, seen.recorded_at)
 
     repository.drop_caches(user)  # a stale owner may have added rows that this worker has not seen
-    async with repository.open([user]) as loaded:
-        memories, cause = loaded[user], Cause(tombstone.id, utc_now())
-        erased = {
-            key: lost for key, row in memories.rows.items() if (lost := list(filter(is_erased, row.observations)))
-        }
+    async with repository.open_all(user) as memories:
+        cause, rows = Cause(tombstone.id, utc_now()), memories.rows.values()
+        erased = {row.id: lost for row in rows if (lost := [*filter(is_erased, (*row.observations, *row.withdrawn))])}
         left = {key: without(memories.rows[key], is_erased) for key in erased}
         facts = [row for row in left.values() if row.type == "long-term"]
         await mongo.erased_items.record(

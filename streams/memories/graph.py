@@ -15,7 +15,7 @@ from ..stage import count_decision
 
 
 async def update_graph(loaded: Collection[UserMemories], stores: Stores) -> None:
-    """Write the nodes and edges that the users' unstored changes touch."""
+    """Write the nodes and edges that the users' changes touch. MongoDB has those changes already."""
     nodes: list[Node] = []
     edges: list[Edge] = []
     gone_edges: set[str] = set()
@@ -27,8 +27,12 @@ async def update_graph(loaded: Collection[UserMemories], stores: Stores) -> None
             continue
         node_ids = {node_id(*end) for triple in triples for end in triple.ends}
         edge_keys = {triple.edge_key for triple in triples}
-        on_edges = [row for row in memories.rows.values() if any(t.edge_key in edge_keys for t in row.triples)]
-        own_nodes = [node for node in derive_nodes(memories.rows.values()) if node.id in node_ids]
+        node_keys = {key for triple in triples for key, _ in triple.ends}
+        facts = memories.rows.values()
+        if not memories.is_complete:
+            facts = await stores.mongo.memories.on_graph(memories.user, node_keys, edge_keys)
+        on_edges = [row for row in facts if any(t.edge_key in edge_keys for t in row.triples)]
+        own_nodes = [node for node in derive_nodes(facts) if node.id in node_ids]
         own_edges = [edge for edge in derive_edges(on_edges) if edge.key in edge_keys]
         nodes += own_nodes
         edges += own_edges

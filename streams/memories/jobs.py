@@ -1,13 +1,14 @@
 """What reads and the periodic jobs do to memories."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from ...cognition.lifecycle.memories.maintenance import consolidate, count_read, decay, due_for_promotion, promote_due
+from ...cognition.lifecycle.memories.maintenance import consolidate, count_read, decay, due_for_promotion, promote_all
 from ...cognition.lifecycle.memories.user_memories import Cause, UserMemories
+from ...schemas.facts import Description
 from ...schemas.ids import User
 from ...schemas.internal import MemoriesRead, Tick
 from ...schemas.topics import StageName
@@ -17,16 +18,19 @@ from ...sinks.stores import Stores
 from ..stage import count_decision
 from .erasure import rechecks
 from .graph import analyse_user
+from .loading import Needs
 from .repository import MemoryRepository
 
 
 async def count_reads(reads: Sequence[MemoriesRead], now: datetime, repository: MemoryRepository) -> list[Outgoing]:
     """A memory is promoted by the read that earns it, and does not wait for a job."""
-    async with repository.open(read.user for read in reads) as loaded:
+    latest = {read.user: read for read in reads}
+    needs = {user: Needs(memory_ids=[key for r in reads if r.user == user for key in r.memory_ids]) for user in latest}
+    async with repository.open(needs) as loaded:
         for read in reads:
             count_read(loaded[read.user], read.memory_ids, Cause(read.id, read.at))
-        for user, read in {read.user: read for read in reads}.items():
-            await _promote(loaded[user], Cause(read.id, now), repository)
+        for user, read in latest.items():
+            await _promote(loaded[user], needs[user].memory_ids, Cause(read.id, now), repository)
     return await repository.announce([read.id for read in reads])
 
 
@@ -42,21 +46,26 @@ class Jobs:
         return await self.stores.mongo.memories.users_to_sweep(page, tick.now, self.stores.settings.promotion_reads)
 
     async def sweep(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
-        async def sweep_user(memories: UserMemories, cause: Cause) -> None:
-            await _promote(memories, cause, self.repository)
-            if expired := [key for key, row in memories.rows.items() if row.expired(tick.now)]:
-                await self.stores.mongo.audits.delete_from(dict.fromkeys(expired, 0))
-                memories.remove(expired, cause)
-                count_decision(StageName.GRAPH, "swept", len(expired))
-
-        return await self._change(tick, users, sweep_user) + ([] if tick.after else await rechecks(tick, self.stores))
+        mongo, cause = self.stores.mongo, Cause(tick.id, tick.now)
+        for user in users:
+            due = [
+                row.id for row in await mongo.memories.to_sweep(user, tick.now, self.stores.settings.promotion_reads)
+            ]
+            async with self.repository.open({user: Needs(memory_ids=due)}) as loaded:
+                memories = loaded[user]
+                await _promote(memories, due, cause, self.repository)
+                if expired := [key for key, row in memories.rows.items() if row.expired(tick.now)]:
+                    await mongo.audits.delete_from(dict.fromkeys(expired, 0))
+                    memories.remove(expired, cause)
+                    count_decision(StageName.GRAPH, "swept", len(expired))
+        return await self.repository.announce([tick.id]) + ([] if tick.after else await rechecks(tick, self.stores))
 
     async def decay(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
         return await self._change(tick, users, partial(asyncio.to_thread, decay))
 
     async def consolidate(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
         async def consolidate_user(memories: UserMemories, cause: Cause) -> None:
-            await _promote(memories, cause, self.repository)
+            await _promote(memories, memories.rows, cause, self.repository)
             await asyncio.to_thread(consolidate, await self.repository.writer(memories), cause)
 
         return await self._change(tick, users, consolidate_user)
@@ -70,11 +79,12 @@ class Jobs:
         self, tick: Tick, users: Sequence[User], change: Callable[[UserMemories, Cause], Awaitable[None]]
     ) -> list[Outgoing]:
         for user in users:
-            async with self.repository.open([user]) as loaded:
-                await change(loaded[user], Cause(tick.id, tick.now))
+            async with self.repository.open_all(user) as memories:
+                await change(memories, Cause(tick.id, tick.now))
         return await self.repository.announce([tick.id])
 
 
-async def _promote(memories: UserMemories, cause: Cause, repository: MemoryRepository) -> None:
-    if due_for_promotion(memories):
-        await asyncio.to_thread(promote_due, await repository.writer(memories), cause)
+async def _promote(memories: UserMemories, ids: Iterable[str], cause: Cause, repository: MemoryRepository) -> None:
+    if due := due_for_promotion(memories, ids):
+        writer = await repository.writer(memories, [Description(content=memory.content) for memory in due])
+        await asyncio.to_thread(promote_all, due, writer, cause)

@@ -1,37 +1,27 @@
-"""Writes the statements of promoted segments to the long-term tier."""
+"""Writes the statements of segments to the long-term tier, when they are promoted and when they are read again."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
+from ...cognition.lifecycle.memories.rereading import apply_rereading
+from ...cognition.lifecycle.memories.statements import observe, write_statement
 from ...cognition.lifecycle.memories.user_memories import Cause
 from ...cognition.lifecycle.memories.writing import Writer
 from ...schemas.base import in_parts
-from ...schemas.chains import Segment
-from ...schemas.facts import Statement, TripleStatement
+from ...schemas.chains import Segment, observation_id
+from ...schemas.facts import Statement
 from ...schemas.ids import User, digest
-from ...schemas.memories import Observation
+from ...schemas.internal import Reread
 from ...schemas.results import ChainResult
 from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
 from ..stage import count_decision
+from .loading import Needs
 from .repository import MemoryRepository
 
-_PER_COMMIT = 128
-
-
-class _Promoted(NamedTuple):
-    id: str
-    statement: Statement
-    segment: Segment
-    heat: float
-
-
-def observation_id(segment: Segment, said: Statement) -> str:
-    """Stored ids are made this way, so neither the parts nor the salt may change."""
-    triple = said.subject.name + said.predicate + said.object.name if isinstance(said, TripleStatement) else None
-    return digest("sighting", segment.id, said.event_id, said.content, triple)
+_STATEMENTS_PER_COMMIT, _SEGMENTS_PER_COMMIT = 128, 16
 
 
 async def store_statements(
@@ -43,37 +33,49 @@ async def store_statements(
         for promoted in message.data.promoted
         if promoted.version == message.version
     }
-    segments = await repository.mongo.segments.get(heats)
-    statements = [
-        _Promoted(observation_id(segments[key], statement), statement, segments[key], heat)
-        for key, heat in heats.items()
-        if key in segments
-        for statement in segments[key].facts
-    ]
-    for part in in_parts(statements, _PER_COMMIT):
-        async with repository.writers((s.segment.user for s in part), (s.statement.content for s in part)) as writers:
-            await asyncio.to_thread(_write, part, writers, now)
-    return await repository.announce([promoted.id for promoted in statements])
+    stored = await repository.mongo.segments.get(heats)
+    segments = [stored[key] for key in heats if key in stored]
+    # A segment that has been read again is left to that message, which spares what people have deleted or edited.
+    said = [(segment, fact) for segment in segments if segment.earlier_facts is None for fact in segment.facts]
+
+    def write(part: Sequence[tuple[Segment, Statement]], writers: Mapping[User, Writer]) -> None:
+        for segment, statement in part:
+            cause = Cause(observation_id(segment, statement), now)
+            observation = observe(statement, segment, heats[segment.id], cause)
+            count_decision(StageName.GRAPH, write_statement(statement, observation, writers[segment.user], cause))
+
+    for part in in_parts(said, _STATEMENTS_PER_COMMIT):
+        await repository.embed(statement.content for _, statement in part)
+        async with repository.writers(_needs(part)) as writers:
+            await asyncio.to_thread(write, part, writers)
+    ever_said = ((segment, fact) for segment in segments for fact in (*(segment.earlier_facts or ()), *segment.facts))
+    return await repository.announce([observation_id(*one) for one in ever_said])
 
 
-def _write(statements: Sequence[_Promoted], writers: Mapping[User, Writer], now: datetime) -> None:
-    for key, statement, segment, heat in statements:
-        writer = writers[segment.user]
-        if key in writer.memories.observed:
-            count_decision(StageName.GRAPH, "duplicate")
-            continue
-        observation = Observation(
-            id=key,
-            source=statement.event_id,
-            agent_id=segment.agent_id,
-            session_id=segment.session_id,
-            speaker=statement.speaker,
-            timestamp=statement.timestamp,
-            recorded_at=now,
-            confidence=statement.confidence,
-            heat=heat,
-        )
-        wording = writer.wording(statement.content, [statement] if isinstance(statement, TripleStatement) else [])
-        draft = writer.draft(digest("memory", key), wording, observation)
-        holder = writer.write(draft, Cause(key, now))
-        count_decision(StageName.GRAPH, "added" if holder.id == draft.id else "reinforced")
+async def store_rereadings(requests: Sequence[Reread], now: datetime, repository: MemoryRepository) -> list[Outgoing]:
+    stored = await repository.mongo.segments.get(request.segment_id for request in requests)
+    segments = sorted(stored.values(), key=lambda segment: segment.first_seq)
+    chains = await repository.mongo.chains.get({segment.chain_id for segment in segments if segment.chain_id})
+    causes = {segment.id: Cause(digest("reread", segment.id, segment.read_by), now, "reread") for segment in segments}
+
+    def write(part: Sequence[Segment], writers: Mapping[User, Writer]) -> None:
+        for segment in (segment for segment in part if segment.user in writers):
+            heat = chain.heat_score if (chain := chains.get(segment.chain_id or "")) else 0
+            apply_rereading(segment, heat, writers[segment.user], causes[segment.id])
+
+    for part in in_parts(segments, _SEGMENTS_PER_COMMIT):
+        await repository.embed(statement.content for segment in part for statement in segment.facts)
+        needs = _needs((segment, fact) for segment in part for fact in (*segment.facts, *(segment.earlier_facts or ())))
+        async with repository.writers(needs) as writers:
+            await asyncio.to_thread(write, part, writers)
+    return await repository.announce([cause.id for cause in causes.values()])
+
+
+def _needs(said: Iterable[tuple[Segment, Statement]]) -> dict[User, Needs]:
+    by_user: dict[User, list[Statement]] = defaultdict(list)
+    for segment, statement in said:
+        by_user[segment.user].append(statement)
+    return {
+        user: Needs(own, {key for one in own for key in one.replaces}, {one.event_id for one in own})
+        for user, own in by_user.items()
+    }

@@ -5,7 +5,7 @@ only then is `pending` emptied. So whoever loads a row that still has some finis
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from cachetools import LRUCache
@@ -15,6 +15,7 @@ from ...cognition.lifecycle.memories.neighbours import Neighbours
 from ...cognition.lifecycle.memories.user_memories import Cause, UserMemories
 from ...cognition.lifecycle.memories.writing import Writer
 from ...cognition.revising.judge import Judge
+from ...schemas.facts import Description
 from ...schemas.ids import User
 from ...schemas.memories import Memory
 from ...sinks.kafka.publisher import Outgoing
@@ -22,9 +23,11 @@ from ...sinks.milvus import Passage, Space
 from ...sinks.stores import Stores
 from ...sinks.vectors import Encoder, VectorIndex
 from ..results import change_results
+from . import loading
 from .graph import rebuild_graph, update_graph
+from .loading import Needs
 
-_CACHED_ROWS = 30_000
+_CACHED_ROWS, _CACHED_ROWS_OF_A_USER = 30_000, 5_000
 _ROWS_PER_USER = 5  # what a user with no memories costs in the cache
 
 
@@ -36,39 +39,62 @@ class MemoryRepository:
         self._judge = judge
         self._embedded: dict[str, Vector] = {}
         self._cache: LRUCache[User, UserMemories] = LRUCache(
-            _CACHED_ROWS, lambda memories: min(_CACHED_ROWS, len(memories.rows) + _ROWS_PER_USER)
+            _CACHED_ROWS, lambda memories: len(memories.rows) + _ROWS_PER_USER
         )
 
     def drop_caches(self, user: User | None = None) -> None:
         self._embedded = {}
-        self._judge.drop_caches()
         if user:
             self._cache.pop(user, None)
         else:
             self._cache.clear()
 
+    async def embed(self, texts: Iterable[str]) -> dict[str, Vector]:
+        """Embed in one call what is about to be written. The writers that are opened next use these vectors."""
+        self._embedded = await self._encoder.embed(texts)
+        return self._embedded
+
     @asynccontextmanager
-    async def open(self, users: Iterable[User]) -> AsyncIterator[dict[User, UserMemories]]:
+    async def open(
+        self, needs: Mapping[User, Needs], *, everything: bool = False
+    ) -> AsyncIterator[dict[User, UserMemories]]:
         """Changes are stored at the end. Until then the users are out of the cache, so none stays half changed."""
-        loaded = {user: self._cache.pop(user, None) or await self._load(user) for user in dict.fromkeys(users)}
+        loaded = {}
+        for user, own in needs.items():
+            cached = self._cache.pop(user, None)
+            is_enough = cached and (cached.is_complete or not everything)
+            loaded[user] = cached if cached and is_enough else await self._load(user, everything)
+            await loading.add_named(loaded[user], own, self._stores)
         yield loaded
         await self._commit(loaded.values())
-        self._cache.update(loaded)
+        for user, memories in loaded.items():
+            memories.is_complete &= len(memories.rows) <= loading.FEW_MEMORIES
+            if len(memories.rows) <= _CACHED_ROWS_OF_A_USER:
+                self._cache[user] = memories
 
     @asynccontextmanager
-    async def writers(self, users: Iterable[User], texts: Iterable[str] = ()) -> AsyncIterator[dict[User, Writer]]:
-        """Work as `open` does, and load the vectors that writing needs. `texts` are embedded ahead, in one call."""
-        self._embedded = await self._encoder.embed(texts)
-        async with self.open(users) as loaded:
-            yield {user: await self.writer(memories) for user, memories in loaded.items()}
+    async def open_all(self, user: User) -> AsyncIterator[UserMemories]:
+        """Open every memory of the user, which only an erasure, a repair and a job need."""
+        async with self.open({user: Needs()}, everything=True) as loaded:
+            yield loaded[user]
 
-    async def writer(self, memories: UserMemories) -> Writer:
-        if memories.neighbours is None:
-            rows = memories.rows.values()
+    @asynccontextmanager
+    async def writers(self, needs: Mapping[User, Needs]) -> AsyncIterator[dict[User, Writer]]:
+        """Work as `open` does, and load what writing needs besides."""
+        async with self.open(needs) as loaded:
+            yield {user: await self.writer(loaded[user], own.said) for user, own in needs.items()}
+
+    async def writer(self, memories: UserMemories, said: Sequence[Description] = ()) -> Writer:
+        """Return a writer that can write what is `said`."""
+        texts = {one.content for one in said}
+        self._embedded |= await self._encoder.embed(texts - self._embedded.keys())
+        if texts:
+            await loading.add_related(memories, said, {text: self._embedded[text] for text in texts}, self._stores)
+        neighbours = memories.neighbours or Neighbours(self._vector_of, self._stores.settings.embedding_dimensions)
+        if rows := [row for key, row in memories.rows.items() if key not in neighbours.known]:
             vectors = await self._index().ensure([Passage.of(row) for row in rows if row.has_vector])
-            neighbours = Neighbours(self._vector_of, self._stores.settings.embedding_dimensions)
             await asyncio.to_thread(lambda: [neighbours.add(row, vectors.get(row.id)) for row in rows])
-            memories.neighbours = neighbours
+        memories.neighbours = neighbours
         return Writer(memories, self._judge, self._vector_of)
 
     async def announce(self, causes: Sequence[str]) -> list[Outgoing]:
@@ -84,8 +110,8 @@ class MemoryRepository:
         await rebuild_graph(memories.user, memories.rows.values(), self._stores)
 
     async def repair(self, user: User) -> None:
-        async with self.open([user]) as loaded:
-            await self.reconcile(loaded[user])
+        async with self.open_all(user) as memories:
+            await self.reconcile(memories)
 
     def _index(self) -> VectorIndex:
         return VectorIndex(Space.MEMORIES, self._stores, self._encoder)
@@ -96,8 +122,8 @@ class MemoryRepository:
             embedded[text] = self._encoder.embed_blocking([text])[0]
         return embedded[text]
 
-    async def _load(self, user: User) -> UserMemories:
-        memories = UserMemories(user, await self.mongo.memories.of_user(user), self._stores.settings)
+    async def _load(self, user: User, everything: bool) -> UserMemories:
+        memories = await loading.load(user, self._stores, everything=everything)
         if unfinished := [row for row in memories.rows.values() if row.pending]:
             last = unfinished[-1].pending[-1]
             # The worker may have died before it saved the memories that these changes affect.
@@ -122,6 +148,7 @@ class MemoryRepository:
         await self._stores.milvus.delete(Space.MEMORIES, gone)
         await update_graph(loaded, self._stores)
         await self._finish(loaded, [row for *_, row in changed if row and row.pending])
+        self._embedded = {}
 
     async def _save(self, loaded: Collection[UserMemories]) -> None:
         rows, revisions, removed = {}, {}, []

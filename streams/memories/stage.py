@@ -4,9 +4,10 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
+from ...cognition.reading.reader import TextReader
 from ...cognition.revising.judge import Judge
 from ...schemas.base import utc_now
-from ...schemas.internal import MemoriesRead, RoutedCommand
+from ...schemas.internal import MemoriesRead, Reread, RoutedCommand
 from ...schemas.results import ChainResult, MemoryPromotedResult
 from ...schemas.topics import Job, StageName
 from ...sinks.stores import Stores
@@ -15,21 +16,29 @@ from ..stage import DispatchingStage, Handlers, JobHandler
 from .commands import run_commands
 from .erasure import erase_memories
 from .jobs import Jobs, count_reads
-from .promotions import store_statements
+from .promotions import store_rereadings, store_statements
 from .repository import MemoryRepository
 
 
 class GraphSink(DispatchingStage):
     name = StageName.GRAPH
 
-    def __init__(self, stores: Stores, encoder: Encoder, judge: Judge, clock: Callable[[], datetime] = utc_now) -> None:
+    def __init__(
+        self,
+        stores: Stores,
+        encoder: Encoder,
+        reader: TextReader,
+        judge: Judge,
+        clock: Callable[[], datetime] = utc_now,
+    ) -> None:
         self.clock = clock
         self._repository = repository = MemoryRepository(stores, encoder, judge)
         jobs = Jobs(stores, repository)
         handlers = Handlers(
             messages={
                 ChainResult: lambda run: store_statements(run.messages, self.clock(), repository),
-                RoutedCommand: lambda run: run_commands(run, self.clock(), repository),
+                Reread: lambda run: store_rereadings(run.messages, self.clock(), repository),
+                RoutedCommand: lambda run: run_commands(run, self.clock(), reader, repository),
                 MemoriesRead: lambda run: count_reads(run.messages, self.clock(), repository),
                 MemoryPromotedResult: None,  # this stage sent it, on a topic that it also reads
             },

@@ -44,16 +44,16 @@ async def test_reindex_rebuilds_every_derived_store_and_goes_on_after_a_crash(ne
         rig.milvus.drop_collection(name)
     for name in GRAPH:
         rig.mongo.drop_collection(name)
-    record, done = pump.stores.mongo.meta.record_reindexed, []
+    record, done = pump.stores.mongo.meta.record_done_up_to, []
 
-    async def crash_after_two(key):
-        await record(key)
+    async def crash_after_two(command, key):
+        await record(command, key)
         done.extend([key] if key else [])
         if len(done) == 2:
             raise Crash
 
     with monkeypatch.context() as patch, pytest.raises(Crash):
-        patch.setattr(pump.stores.mongo.meta, "record_reindexed", crash_after_two)
+        patch.setattr(pump.stores.mongo.meta, "record_done_up_to", crash_after_two)
         await reindex(pump.stores, encoder)
     assert (await reindex(pump.stores, encoder)).users == 3
     assert derived(rig) == before

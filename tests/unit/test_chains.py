@@ -8,11 +8,12 @@ import pytest
 
 from memstream.cognition.lifecycle.chains import MAX_SEGMENTS, add_segment, at_version, place
 from memstream.cognition.lifecycle.heat import heat, is_cold, recalled
-from memstream.cognition.reading.local import read_locally
+from memstream.cognition.reading.local import reading_of
 from memstream.cognition.reading.segments import describe_segment
 from memstream.cognition.reading.summary import MAX_SUMMARY_CHARS
 from memstream.schemas.base import Position
 from memstream.schemas.events import Event
+from memstream.schemas.facts import Statement
 from memstream.schemas.settings import Settings
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
@@ -27,7 +28,8 @@ def segment(number=1, text="I keep bees", said_at=NOW, **fields):
         key=f"k{number}", event_id=f"e{number}", user_id="ana", content=text, timestamp=said_at, ingested_at=NOW,
         fingerprint="", source=source, **fields,
     )  # fmt: skip
-    described = describe_segment(f"s{number}", [event], read_locally([event]), SETTINGS)
+    said = Statement(content=text, confidence=1, event_id=event.event_id, timestamp=said_at)
+    described = describe_segment(f"s{number}", [event], reading_of([event], [said]), SETTINGS)
     return described.model_copy(update={"chain_id": "c"})
 
 

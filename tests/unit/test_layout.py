@@ -100,7 +100,7 @@ def test_stages_know_their_reader_and_judge_only_by_protocol():
     ours, libraries = imports("streams")
     assert "llm" not in parts_used("streams", "cognition")
     assert "openai" not in libraries
-    assert ours.isdisjoint({"cognition.reading.local", "cognition.revising.rules"})
+    assert ours.isdisjoint({"cognition.reading.local", "cognition.revising.fitted"})
 
 
 def test_the_command_line_reaches_the_api_through_the_client():

@@ -9,7 +9,7 @@ from memstream.schemas.api import Hit
 
 def hits(*texts, **fields):
     time = datetime(2026, 3, 2, tzinfo=UTC)
-    return [Hit(kind="event", id=text, content=text, score=0, timestamp=time, sources=[], **fields) for text in texts]
+    return [[Hit(kind="event", id=text, content=text, score=0, timestamp=time, sources=[], **fields)] for text in texts]
 
 
 def sections(facts, window):

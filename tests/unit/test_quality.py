@@ -1,7 +1,7 @@
 import pytest
 
 from memstream.cognition.reading.quality import apply_gate, score_importance, score_quality
-from memstream.cognition.reading.triples import extract_triples
+from support.reading import statements_of
 from support.samples import conversation, event
 
 ADVICE = conversation(
@@ -11,7 +11,7 @@ ADVICE = conversation(
 
 
 def passes(events, mode="balanced"):
-    return apply_gate(score_quality(events), len(extract_triples(events)), mode).passed
+    return apply_gate(score_quality(events), len(statements_of(events)), mode).passed
 
 
 @pytest.mark.parametrize("mode", ["permissive", "balanced", "strict"])

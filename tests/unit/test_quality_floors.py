@@ -8,8 +8,9 @@ from importlib.resources import files
 
 import pytest
 
-from memstream.cognition.revising.judge import Comparison
-from memstream.cognition.revising.rules import RuleJudge
+from memstream.cognition.embedding.embedder import model_name
+from memstream.cognition.revising.fitted import FittedJudge
+from memstream.cognition.revising.judge import Comparison, Embedded
 from memstream.ops.evaluation import segmentation, triples, updates
 from memstream.ops.evaluation.datasets import read_dataset
 from support.samples import settings
@@ -32,9 +33,11 @@ def test_triples_are_found_and_are_right():
 
 
 def test_the_judge_tells_repeats_and_corrections_from_compatible_statements(embedder):
-    pairs, judge = read_dataset(DATA / "updates.jsonl", updates.Pair), RuleJudge(embedder.embed)
+    pairs, judge = read_dataset(DATA / "updates.jsonl", updates.Pair), FittedJudge(model_name(settings()))
     earlier, later = embedder.embed([pair.earlier for pair in pairs]), embedder.embed([pair.later for pair in pairs])
-    found = [judge.compare(p.earlier, p.later, float(a @ b)) for p, a, b in zip(pairs, earlier, later, strict=True)]
+    found = judge.compare(
+        [(Embedded(p.earlier, a), Embedded(p.later, b)) for p, a, b in zip(pairs, earlier, later, strict=True)]
+    )
     scores = updates.score(pairs, ["flagged" if verdict is Comparison.UNSURE else verdict.value for verdict in found])
     assert scores.accuracy >= 0.88
     assert scores.compatible_lost <= 0.05

@@ -4,27 +4,28 @@ from datetime import datetime
 
 from ....schemas.commands import Move, Remember, Resolve, Update
 from ....schemas.errors import BadInput
-from ....schemas.events import Event
-from ....schemas.facts import TripleStatement
+from ....schemas.facts import Description
 from ....schemas.ids import DEFAULT, digest
 from ....schemas.internal import RoutedCommand
-from ....schemas.memories import CURRENT, REMOVED, Link, Memory, Observation, Tier, Wording, wording_key
-from ...reading.triples import extract_triples
+from ....schemas.memories import CURRENT, REMOVED, Link, Memory, Observation, wording_key
+from ...reading.statements import refers_to
 from .importance import choose_tier, expiry
+from .quota import require_room
 from .user_memories import Cause, UserMemories
 from .validity import in_time, last_said
 from .writing import Writer
 
 
-def carry_out(routed: RoutedCommand, writer: Writer, cause: Cause) -> Memory:
-    """Return the memory to answer with."""
+def carry_out(routed: RoutedCommand, said: Description | None, writer: Writer, cause: Cause) -> Memory:
+    """Return the memory to answer with. `said` describes the command's content, if it has any."""
     command, memories = routed.command, writer.memories
     if isinstance(command, Remember):
-        return _remember(command, routed, writer, cause)
+        assert said
+        return _remember(command, said, routed, writer, cause)
     memory = _find(memories, command.memory_id, cause.now, deleted_too=command.type == "restore")
     match command:
         case Update():
-            return _update(memory, command, routed, writer, cause)
+            return _update(memory, command, said, routed, writer, cause)
         case Resolve():
             return _resolve(memory, _find(memories, command.other_id, cause.now), command, memories, cause)
         case Move(type="promote"):
@@ -41,7 +42,7 @@ def promote(memory: Memory, writer: Writer, cause: Cause) -> Memory:
         return memory
     memories = writer.memories
     draft = memory.model_copy(update={"type": "long-term", "expires_at": None, "last_accessed_at": cause.now})
-    holder = writer.write(draft, cause, may_add=lambda: _check_quota(memories, "long-term", cause.now))
+    holder = writer.write(draft, cause, lambda: require_room(memories, "long-term", cause))
     if holder.id != memory.id:
         memories.put(memory.model_copy(update={"status": "deleted", "superseded_by": holder.id}), "merge", cause)
     return holder
@@ -52,13 +53,6 @@ def _find(memories: UserMemories, memory_id: str, now: datetime, *, deleted_too:
     if memory is None or memory.expired(now) or (memory.status == "deleted" and not deleted_too):
         raise BadInput("not_found", "this user has no such memory")
     return memory
-
-
-def _check_quota(memories: UserMemories, tier: Tier, now: datetime) -> None:
-    quota, rows = memories.settings.memory_quota, memories.rows.values()
-    held = (row for row in rows if row.type == tier and row.status in CURRENT and not row.expired(now))
-    if len(rows) >= quota and sum(1 for _ in held) >= quota:
-        raise BadInput("quota_exceeded", f"this user has {quota:,} {tier} memories: delete some, or raise the quota")
 
 
 def _observation(routed: RoutedCommand, cause: Cause, timestamp: datetime) -> Observation:
@@ -75,23 +69,7 @@ def _observation(routed: RoutedCommand, cause: Cause, timestamp: datetime) -> Ob
     )
 
 
-def _read(content: str, routed: RoutedCommand, writer: Writer) -> Wording:
-    """Read the text as if the user had said it, so that a direct write reaches the graph as chat does."""
-    time = routed.published_at
-    said = Event(
-        user_id=routed.user_id,
-        key="",
-        event_id="",
-        content=content,
-        timestamp=time,
-        ingested_at=time,
-        fingerprint="",
-        source=routed.position,
-    )
-    return writer.wording(content, (fact for fact in extract_triples([said]) if isinstance(fact, TripleStatement)))
-
-
-def _remember(command: Remember, routed: RoutedCommand, writer: Writer, cause: Cause) -> Memory:
+def _remember(command: Remember, said: Description, routed: RoutedCommand, writer: Writer, cause: Cause) -> Memory:
     memories, tags = writer.memories, list(dict.fromkeys(command.tags))
     tier = command.memory_type
     if tier == "auto":
@@ -102,22 +80,35 @@ def _remember(command: Remember, routed: RoutedCommand, writer: Writer, cause: C
         update={
             "agent_id": command.agent_id or DEFAULT,
             "session_id": command.session_id,
+            "refers_to": said.refers_to,
             "tags": tags,
             "metadata_keys": list(command.metadata),
         }
     )
     # With the position, an id that is used again after an erasure names a new memory.
     memory_id = digest("memory", cause.id, str(routed.position))
-    draft = writer.draft(memory_id, _read(command.content, routed, writer), observation)
-    draft = draft.model_copy(update={"tags": tags, "metadata": command.metadata, "pinned": command.pinned})
+    given = {
+        "tags": tags,
+        "metadata": command.metadata,
+        "pinned": command.pinned,
+        "category_given": bool(command.category),
+    }
+    draft = writer.draft(memory_id, said, observation).model_copy(update=given)
     if tier == "long-term":
-        return writer.write(draft, cause, may_add=lambda: _check_quota(memories, tier, cause.now))
-    _check_quota(memories, tier, cause.now)
+        holder = writer.write(draft, cause, lambda: require_room(memories, tier, cause))
+        if command.category in (None, holder.category):
+            return holder
+        return memories.put(
+            holder.model_copy(update={"category": command.category, "category_given": True}), "update", cause
+        )
+    require_room(memories, tier, cause)
     update = {"type": tier, "expires_at": expiry(command.ttl, cause.now, memories.settings)}
     return memories.put(draft.model_copy(update=update), "create", cause)
 
 
-def _update(memory: Memory, command: Update, routed: RoutedCommand, writer: Writer, cause: Cause) -> Memory:
+def _update(
+    memory: Memory, command: Update, said: Description | None, routed: RoutedCommand, writer: Writer, cause: Cause
+) -> Memory:
     memories = writer.memories
     # The caller's own read may have raised the version by rescoring the memory, which is not a conflict.
     if not memory.edited_version <= command.version <= memory.version:
@@ -125,27 +116,30 @@ def _update(memory: Memory, command: Update, routed: RoutedCommand, writer: Writ
         raise BadInput("version_conflict", reason)
     if command.ttl is not None and memory.type == "long-term":
         raise BadInput("invalid_field", "`ttl`: a long-term memory does not expire")
-    update = command.model_dump(include={"tags", "metadata", "pinned"}, exclude_none=True)
+    update = command.model_dump(include={"category", "tags", "metadata", "pinned"}, exclude_none=True)
+    if command.category:
+        update["category_given"] = True
     if command.tags:
         update["tags"] = list(dict.fromkeys(command.tags))
     if command.ttl is not None:
         update["expires_at"] = expiry(command.ttl, cause.now, memories.settings)
     if memory.status == "stale":
         update |= {"status": "active", "last_accessed_at": cause.now}
-    if command.content in (None, memory.content):
+    if said is None or said.content == memory.content:
         return memories.put(memory.model_copy(update=update), "update", cause)
 
     # An edit corrects the record, so it keeps the memory's times. A change in the world is a new `remember`.
-    wording = _read(command.content or "", routed, writer)
-    key, latest = wording_key(wording.content), max(memory.observations, key=in_time)
+    key, latest = wording_key(said.content), max(memory.observations, key=in_time)
     edit = _observation(routed, cause, latest.timestamp).model_copy(
         update={"order": latest.order, "version": memory.version + 1}
     )
     affected = memories.unlink(memory.id, lambda _: True)
+    reworded = {"wording": key, "refers_to": refers_to(said.content, latest.timestamp)}
     update |= {
-        "content": wording.content,
-        "wordings": {key: wording},
-        "observations": [seen.model_copy(update={"wording": key}) for seen in (*memory.observations, edit)],
+        "content": said.content,
+        "health": said.health,
+        "wordings": {key: writer.wording(said)},
+        "observations": [seen.model_copy(update=reworded) for seen in (*memory.observations, edit)],
     }
     edited = memories.rows[memory.id].model_copy(update=update)
     memories.put(writer.relinked(edited) if edited.has_vector else edited, "update", cause)
@@ -160,7 +154,7 @@ def _restore(memory: Memory, writer: Writer, cause: Cause) -> Memory:
         raise BadInput("not_removed", "the memory is current, so there is nothing to restore")
     if memory.type == "short-term" and memory.superseded_by:
         raise BadInput("merged", f"its promotion made it part of the memory {memory.superseded_by}")
-    _check_quota(memories, memory.type, cause.now)
+    require_room(memories, memory.type, cause)
     revived = {"status": "active", "superseded_by": None, "last_accessed_at": cause.now}
     if memory.status in REMOVED:
         restored = memory.model_copy(update=revived)

@@ -8,7 +8,6 @@ from ....schemas.limits import LONGEST_TTL_SECONDS, SHORTEST_TTL_SECONDS
 from ....schemas.memories import Memory, Tier
 from ....schemas.settings import Settings
 from ...reading.quality import cue_bonus
-from ...reading.triples import THE_USER
 
 _PASSING = re.compile(
     r"\b(?:today|tonight|tomorrow|right now|currently|at the moment|working on|in progress"
@@ -17,7 +16,6 @@ _PASSING = re.compile(
     re.IGNORECASE,
 )
 _WEIGHTY_TAGS = {"critical", "important", "pinned"}
-_ABOUT_THE_USER = re.compile(r"\s*(?:I|I'?m|my|we|our|(?:the )?user)\b", re.IGNORECASE)
 _RECENCY_HALF_LIFE = timedelta(days=30)
 
 
@@ -39,7 +37,9 @@ def importance(memory: Memory, now: datetime, settings: Settings) -> float:
     if memory.pinned:
         return round(min(1.0, max(0.9, score + 0.25)), 4)
     used_at = max(memory.observations[-1].recorded_at, memory.last_accessed_at or memory.created_at)
-    idle_days = max(0.0, (now - used_at) / timedelta(days=1))
+    idle_days = max(0.0, (now - used_at) / timedelta(days=1)) if memory.fades else 0
+    if days := memory.refers_to:  # a plan does not start to fade until its day has passed
+        idle_days = min(idle_days, max(0, (now.date() - days.end).days))
     return round(min(1.0, score * 0.5 ** (idle_days / settings.importance_half_life_days)), 4)
 
 
@@ -53,12 +53,9 @@ def has_earned_promotion(memory: Memory, settings: Settings) -> bool:
 
 
 def may_be_pruned(memory: Memory, now: datetime, settings: Settings) -> bool:
-    """A memory about the user is never pruned: an allergy stays true even if nobody asks about it."""
-    about_the_user = _ABOUT_THE_USER.match(memory.content) or any(
-        triple.subject.name in (THE_USER.name, memory.observations[0].speaker) for triple in memory.triples
-    )
+    """The profile and instructions are never pruned: an allergy stays true even if nobody asks about it."""
     return (
-        not (memory.pinned or about_the_user)
+        memory.fades
         and importance(memory, now, settings) < settings.prune_importance
         and now - memory.created_at >= timedelta(days=settings.prune_age_days)
     )

@@ -11,7 +11,7 @@ from ....schemas.memories import REMOVED, Link, Memory, Observation, Read
 from .commands import promote
 from .importance import has_earned_promotion, importance, may_be_pruned
 from .user_memories import Cause, UserMemories
-from .writing import Writer
+from .writing import Writer, name_the_same_days
 
 _REMEMBERED_READS = 20
 _WORTH_WRITING = 0.01
@@ -37,21 +37,20 @@ def count_read(memories: UserMemories, memory_ids: Iterable[str], cause: Cause) 
         _rescore(memories, memory.model_copy(update=update), cause, always=True)
 
 
-def due_for_promotion(memories: UserMemories) -> list[Memory]:
-    return [memory for memory in memories.rows.values() if has_earned_promotion(memory, memories.settings)]
+def due_for_promotion(memories: UserMemories, memory_ids: Iterable[str]) -> list[Memory]:
+    rows = filter(None, map(memories.rows.get, dict.fromkeys(memory_ids)))
+    return [memory for memory in rows if has_earned_promotion(memory, memories.settings)]
 
 
-def promote_due(writer: Writer, cause: Cause) -> None:
-    for memory in due_for_promotion(writer.memories):
+def promote_all(due: Iterable[Memory], writer: Writer, cause: Cause) -> None:
+    for memory in due:
         with suppress(BadInput):  # over the quota it stays short-term, and each pass tries again
             promote(memory, writer, cause)
 
 
 def decay(memories: UserMemories, cause: Cause) -> None:
     for memory in [memory for memory in memories.rows.values() if memory.is_current_fact]:
-        # Pruning a memory that replaced another would make the other current again.
-        is_winner = any(link.by == memory.id and link.kind in ("ends", "covers") for link in memories.links[memory.id])
-        if not is_winner and may_be_pruned(memory, cause.now, memories.settings):
+        if may_be_pruned(memory, cause.now, memories.settings) and not memories.has_replaced_another(memory):
             memories.put(memories.rows[memory.id].model_copy(update={"status": "pruned"}), "prune", cause)
         else:
             _rescore(memories, memories.rows[memory.id], cause)
@@ -59,7 +58,7 @@ def decay(memories: UserMemories, cause: Cause) -> None:
 
 def _rescore(memories: UserMemories, memory: Memory, cause: Cause, *, always: bool = False) -> None:
     score = importance(memory, cause.now, memories.settings)
-    status = "stale" if score < memories.settings.stale_importance else "active"
+    status = "stale" if memory.fades and score < memories.settings.stale_importance else "active"
     if memory.is_current_fact and status != memory.status:
         memories.put(memory.model_copy(update={"importance": score, "status": status}), "decay", cause)
     elif always or abs(score - memory.importance) > _WORTH_WRITING:
@@ -75,13 +74,16 @@ def plan_merges(writer: Writer) -> list[Merge]:
         if keeper.id in taken:
             continue
         ruled = {end for link in memories.links[keeper.id] for end in (link.by, link.of)} | {keeper.id}
-        near = writer.neighbours.nearest("", writer.neighbours.vector(keeper), eligible)
+        near = writer.neighbours.nearest(
+            writer.neighbours.vector(keeper), eligible, memories.settings.consolidation_similarity
+        )
         for other, similarity in islice(near, _MERGE_CANDIDATES + 1):
             if (
-                similarity >= memories.settings.consolidation_similarity
-                and not (other.pinned or other.id in taken or other.id in ruled)
-                and other.observations[0].speaker == keeper.observations[0].speaker
-                and writer.judge.covers(keeper.content, other.content, similarity)
+                not (other.pinned or other.id in taken or other.id in ruled)
+                and other.speaker == keeper.speaker
+                and other.category == keeper.category
+                and name_the_same_days(keeper, other)
+                and writer.judge.covers(writer.embedded(keeper), writer.embedded(other))
             ):
                 merges.append(Merge(keeper, other, similarity))
                 taken |= {keeper.id, other.id}
@@ -106,6 +108,7 @@ def without(memory: Memory, is_erased: Callable[[Observation], bool]) -> Memory:
     return memory.model_copy(
         update={
             "observations": [seen for seen in memory.observations if not is_erased(seen)],
+            "withdrawn": [seen for seen in memory.withdrawn if not is_erased(seen)],
             "tags": [tag for tag in memory.tags if tag not in tags],
             "metadata": {key: value for key, value in memory.metadata.items() if key not in keys},
         }

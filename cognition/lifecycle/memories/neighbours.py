@@ -5,11 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ....schemas.memories import Memory, Wording, wording_key
+from ....schemas.memories import Memory, wording_key
 from ...embedding.embedder import Vector
-from ...revising.claims import topics
-
-_TOPIC_BONUS = 0.3  # "I am single" and "I got married" have vectors far apart
 
 
 class Neighbours:
@@ -20,14 +17,15 @@ class Neighbours:
         self._ids: list[str] = []
         self._places: dict[str, tuple[int, str]] = {}  # by id: the row of the matrix, and the text that it is for
         self._matrix = np.zeros((4, dimensions), dtype=np.float32)
-        self._by_key: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets of ids
+        self._by_wording: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets of ids
+        self.known: set[str] = set()  # the ids of all that was added, whether or not it has a vector
 
     def add(self, memory: Memory, vector: Vector | None = None) -> None:
+        self.known.add(memory.id)
         if memory.type != "long-term":
             return
-        for key, wording in memory.wordings.items():
-            for name in (key, *triple_keys(wording), *topics(wording.content)):
-                self._by_key[name][memory.id] = None
+        for key in memory.wordings:
+            self._by_wording[key][memory.id] = None
         place, text = self._places.get(memory.id, (len(self._ids), None))
         if not memory.has_vector or text == memory.content:
             return
@@ -41,23 +39,14 @@ class Neighbours:
     def vector(self, memory: Memory) -> Vector:
         return self._matrix[self._places[memory.id][0]]
 
-    def alike(self, wording: Wording) -> list[str]:
-        """Return the ids of memories that were once said in the same words, or with the same triple."""
-        return [
-            key for name in (wording_key(wording.content), *triple_keys(wording)) for key in self._by_key.get(name, ())
-        ]
+    def worded(self, text: str) -> list[str]:
+        """Return the ids of memories that were once said in these words."""
+        return list(self._by_wording.get(wording_key(text), ()))
 
-    def nearest(self, text: str, vector: Vector, rows: Mapping[str, Memory]) -> Iterator[tuple[Memory, float]]:
-        """Yield every memory that has a vector, with its cosine, the likeliest first."""
+    def nearest(self, vector: Vector, rows: Mapping[str, Memory], floor: float) -> Iterator[tuple[Memory, float]]:
+        """Yield the memories whose cosine with `vector` is at least `floor`, each with that cosine, nearest first."""
         cosines = np.einsum("nd,d->n", self._matrix[: len(self._ids)], vector)
-        on_topic = {key for topic in topics(text) for key in self._by_key.get(topic, ()) if key in self._places}
-        scores = cosines.copy()
-        scores[[self._places[key][0] for key in on_topic]] += _TOPIC_BONUS
-        for place in np.argsort(-scores, kind="stable"):
+        near = np.flatnonzero(cosines >= floor)
+        for place in near[np.argsort(-cosines[near], kind="stable")]:
             if (memory := rows.get(self._ids[place])) and memory.has_vector:
                 yield memory, float(cosines[place])
-
-
-def triple_keys(wording: Wording) -> list[str]:
-    """Return at most one key, since a text that states several things is not the same as any single fact."""
-    return [f"{t.predicate} {t.subject_key} {t.object_key}" for t in wording.triples if len(wording.triples) == 1]

@@ -1,17 +1,17 @@
-"""All of one user's memories, and the changes to them that are not stored yet."""
+"""The memories of one user that are at hand, and the changes to them that are not stored yet."""
 
-from collections import ChainMap, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
 from ....schemas.facts import Entity
 from ....schemas.ids import User, digest
-from ....schemas.memories import REMOVED, Action, Change, FactResultType, Link, Memory
+from ....schemas.memories import CURRENT, REMOVED, Action, Change, FactResultType, Link, Memory
 from ....schemas.settings import Settings
 from .importance import importance
 from .neighbours import Neighbours
-from .validity import derived
+from .validity import derived, is_held_back
 
 _RESULTS: dict[Action, FactResultType] = {
     "reinforce": "fact.reinforced",
@@ -26,9 +26,17 @@ class Cause(NamedTuple):
 
 
 class UserMemories:
-    def __init__(self, user: User, rows: Iterable[Memory], settings: Settings) -> None:
+    """Every row comes with all the rows that it is linked to, so its state can be derived from those at hand.
+
+    Without `held`, the user's number of current memories in each tier, `rows` are all that the user has.
+    """
+
+    def __init__(
+        self, user: User, rows: Iterable[Memory], settings: Settings, held: Mapping[str, int] | None = None
+    ) -> None:
         self.user = user
         self.settings = settings
+        self.is_complete = held is None
         self.rows: dict[str, Memory] = {}
         self.links: dict[str, set[Link]] = defaultdict(set)
         self.neighbours: Neighbours | None = None  # only writing needs the vectors
@@ -36,6 +44,12 @@ class UserMemories:
         self.observed: set[str] = set()
         self.last_order = 0
         self.stored: dict[str, Memory | None] = {}  # for each row changed since the last commit, what it was
+        self.add_stored(rows)
+        current = (row.type for row in self.rows.values() if row.status in CURRENT)
+        self.held = Counter[str](current if held is None else held)
+
+    def add_stored(self, rows: Iterable[Memory]) -> None:
+        """Take in more of the user's stored rows. Whoever writes next must first give `neighbours` their vectors."""
         for row in rows:
             self._index(row)
 
@@ -52,7 +66,11 @@ class UserMemories:
         """Store a change that callers do not see, with no new version and no audit entry."""
         before = self.rows.get(memory.id)
         self.stored[memory.id] = self.stored.pop(memory.id, before)  # rows are saved in the order of their last change
+        self._count(before, -1)
+        self._count(memory, 1)
         self._index(memory)
+        if self.neighbours:
+            self.neighbours.add(memory)
 
     def remove(self, memory_ids: Iterable[str], cause: Cause) -> None:
         """Remove the rows for good. A memory with the status `deleted`, in contrast, can be restored."""
@@ -61,6 +79,7 @@ class UserMemories:
             affected |= self._around(key)
             memory = self.rows.pop(key)
             self.stored.setdefault(key, memory)
+            self._count(memory, -1)
             self._relink(memory, None)
         self.rederive(affected, cause)
 
@@ -89,11 +108,16 @@ class UserMemories:
             if before.status not in REMOVED and (after := derived(before, self.rows, self.links)) != before:
                 self._record(after, _describe(before, after), cause)
 
+    def has_replaced_another(self, memory: Memory) -> bool:
+        """Pruning such a memory would make the other current again."""
+        return any(link.by == memory.id and link.kind in ("ends", "covers") for link in self.links.get(memory.id, ()))
+
     def _around(self, memory_id: str) -> set[str]:
         """Return the memories linked to this one, and those whose flag or merge depends on one of them."""
         near = {end for link in self.links.get(memory_id, ()) for end in (link.by, link.of)}
         for _ in range(2):
-            beyond = [link for key in near for link in self.links.get(key, ()) if link.kind in ("covers", "doubt")]
+            links = (link for key in near for link in self.links.get(key, ()))
+            beyond = [link for link in links if link.kind in ("covers", "doubt") or is_held_back(link, self.rows)]
             near |= {end for link in beyond for end in (link.by, link.of)}
         return near
 
@@ -119,15 +143,19 @@ class UserMemories:
         self.put_unversioned(memory.model_copy(update={"pending": [*(before.pending if before else []), change]}))
 
     def _index(self, memory: Memory) -> None:
-        self._relink(self.rows.get(memory.id), memory)
+        before = self.rows.get(memory.id)
+        self._relink(before, memory)
+        self.observed.difference_update(observation.id for observation in (before.observations if before else ()))
         self.rows[memory.id] = memory
         self.observed.update(observation.id for observation in memory.observations)
         self.last_order = max(self.last_order, *(observation.order for observation in memory.observations))
         for triple in memory.triples:
             for key, entity in triple.ends:
                 self.entities.setdefault(key, entity)
-        if self.neighbours:
-            self.neighbours.add(memory)
+
+    def _count(self, memory: Memory | None, step: int) -> None:
+        if memory and memory.status in CURRENT:
+            self.held[memory.type] += step
 
     def _relink(self, before: Memory | None, after: Memory | None) -> None:
         for link in before.links if before else ():

@@ -1,6 +1,6 @@
 """When a memory was true. It is derived from sets of statements, so the order of their arrival cannot matter."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from ....schemas.memories import CURRENT, REMOVED, Link, Memory, Observation, Period
@@ -20,16 +20,31 @@ def periods_of(memory: Memory, rows: Mapping[str, Memory], links: Links) -> list
     """A period starts when the memory is said, and ends when something that ends it is said."""
     said: list[tuple[Observation, str | None]] = [(observation, None) for observation in memory.observations]
     for link, other in _active_links(memory, "ends", rows, links):
-        if link.of == memory.id:
+        if link.of == memory.id and not is_held_back(link, rows):
             said += [(seen, other.id) for seen in other.observations if link.wording in (None, seen.wording)]
+    trusted = [observation for observation, _ in said if not observation.misdated]
     periods: list[Period] = []
-    for observation, ender in sorted(said, key=lambda pair: in_time(pair[0])):
+    for time, _, ender in sorted((_time_among(seen, trusted), seen.order, ender or "") for seen, ender in said):
         is_open = bool(periods) and periods[-1].valid_to is None
         if ender and is_open:
-            periods[-1].valid_to, periods[-1].ended_by = observation.timestamp, ender
+            periods[-1].valid_to, periods[-1].ended_by = time, ender
         elif not ender and not is_open:
-            periods.append(Period(valid_from=observation.timestamp))
+            periods.append(Period(valid_from=time))
     return periods
+
+
+def is_held_back(link: Link, rows: Mapping[str, Memory]) -> bool:
+    """Return whether a judge has ended a pinned memory by this link. Only a person may, so the pair is flagged."""
+    return link.kind == "ends" and link.wording is not None and link.of in rows and rows[link.of].pinned
+
+
+def _time_among(observation: Observation, trusted: Sequence[Observation]) -> datetime:
+    """A statement from a wrong clock stands after what arrived before it, and before what carries on from there."""
+    if not observation.misdated:
+        return observation.timestamp
+    earliest = max((seen.timestamp for seen in trusted if seen.order < observation.order), default=None)
+    since = (s.timestamp for s in trusted if s.order > observation.order and s.timestamp >= (earliest or s.timestamp))
+    return min([max(observation.timestamp, earliest or observation.timestamp), *since])
 
 
 def derived(memory: Memory, rows: Mapping[str, Memory], links: Links) -> Memory:
@@ -52,9 +67,17 @@ def derived(memory: Memory, rows: Mapping[str, Memory], links: Links) -> Memory:
         update["superseded_by"] = successor = periods[-1].ended_by or _keeper(memory, rows, links)
         update["status"] = "superseded" if successor else memory.status if memory.status in CURRENT else "active"
         if not successor:
-            doubted = {other.id: other for _, other in _active_links(memory, "doubt", rows, links)}
+            doubted = {other.id: other for other in _doubted(memory, rows, links)}
             update["contradicts"] = sorted(key for key, other in doubted.items() if _is_current(other, rows, links))
     return memory.model_copy(update=update)
+
+
+def _doubted(memory: Memory, rows: Mapping[str, Memory], links: Links) -> Iterable[Memory]:
+    for _, other in _active_links(memory, "doubt", rows, links):
+        yield other
+    for link, other in _active_links(memory, "ends", rows, links):
+        if is_held_back(link, rows) and last_said(rows[link.by]) > last_said(rows[link.of]):
+            yield other
 
 
 def _keeper(memory: Memory, rows: Mapping[str, Memory], links: Links) -> str | None:

@@ -3,25 +3,26 @@
 Text is redacted before it gets here. Contradictions are looked for first, so a correction is never taken for a repeat.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from ....schemas.facts import Triple
+from ....schemas.facts import Description
 from ....schemas.limits import MAX_TAGS
 from ....schemas.memories import CURRENT, Link, Memory, Observation, Wording, wording_key
 from ...embedding.embedder import Vector
 from ...graph.derivation import keyed
-from ...revising.judge import Comparison, Judge
-from .neighbours import Neighbours, triple_keys
+from ...revising.judge import Comparison, Embedded, Judge
+from .neighbours import Neighbours
 from .user_memories import Cause, UserMemories
 from .validity import in_time
 
 MAX_OBSERVATIONS = 10_000  # of one memory, which keeps its document well inside MongoDB's limit
 MAX_METADATA_KEYS = 200
-_CANDIDATES = 10  # this many memories that are or were true at the time, and this many that are no longer current
-_SCANNED = 500
+LEAST_SIMILARITY = 0.15  # statements with a lower cosine are not compared
+_CURRENT_CANDIDATES, _ENDED_CANDIDATES = 12, 6  # the first are true now or were at the time
+_SCANNED = 200
 _WORDINGS = 4  # of each candidate
 
 
@@ -42,77 +43,87 @@ class Writer:
         assert self.memories.neighbours, "the memories were opened without their vectors"
         return self.memories.neighbours
 
-    def wording(self, content: str, triples: Iterable[Triple]) -> Wording:
-        return Wording(content=content, triples=[keyed(self.memories.user, t, self.memories.entities) for t in triples])
+    def embedded(self, memory: Memory) -> Embedded:
+        return Embedded(memory.content, self.neighbours.vector(memory))
 
-    def draft(self, memory_id: str, wording: Wording, observation: Observation) -> Memory:
+    def wording(self, said: Description) -> Wording:
+        triples = [keyed(self.memories.user, triple, self.memories.entities) for triple in said.triples]
+        return Wording(content=said.content, triples=triples)
+
+    def draft(self, memory_id: str, said: Description, observation: Observation) -> Memory:
         """Return a long-term memory that has been said once, and is not yet among the user's memories."""
-        key = wording_key(wording.content)
-        said = observation.model_copy(update={"wording": key, "order": self.memories.last_order + 1, "version": 1})
+        key, order = wording_key(said.content), self.memories.last_order + 1
+        seen = observation.model_copy(update={"wording": key, "order": order, "version": 1})
         return Memory(
             **self.memories.user._asdict(),
             id=memory_id,
             type="long-term",
-            content=wording.content,
-            wordings={key: wording},
-            observations=[said],
-            valid_from=said.timestamp,
-            created_at=said.recorded_at,
-            updated_at=said.recorded_at,
+            content=said.content,
+            category=said.category,
+            health=said.health,
+            wordings={key: self.wording(said)},
+            observations=[seen],
+            valid_from=seen.timestamp,
+            created_at=seen.recorded_at,
+            updated_at=seen.recorded_at,
         )
 
-    def write(self, draft: Memory, cause: Cause, *, may_add: Callable[[], None] = lambda: None) -> Memory:
+    def write(
+        self, draft: Memory, cause: Cause, make_room: Callable[[], object], replaces: Collection[str] = ()
+    ) -> Memory:
         """Return the memory that now holds the draft: itself, or one that said the same already.
 
-        `may_add` raises if the user may have no more memories.
+        `make_room` is called before a memory is added, and may refuse. `replaces` names memories that the draft is
+        known to end, whatever the judge says.
         """
-        wording = draft.wordings[wording_key(draft.content)]
-        alike = [row for key in self.neighbours.alike(wording) if (row := self.memories.rows.get(key))]
-        alike = [row for row in alike if row.status != "deleted" and row.id != draft.id and _one_speaker(row, draft)]
-        if exact := next((row for row in alike if wording_key(wording.content) in row.wordings), None):
-            return self._reinforce(exact, draft, self._links(exact, draft) if exact.status == "pruned" else [], cause)
+        key, rows = wording_key(draft.content), self.memories.rows
+        alike = (row for found in self.neighbours.worded(draft.content) if (row := rows.get(found)))
+        alike = (row for row in alike if row.status != "deleted" and key in row.wordings and is_comparable(row, draft))
+        if exact := next((row for row in alike if name_the_same_days(row, draft)), None):
+            is_known = exact.status != "pruned" and not replaces
+            return self._reinforce(exact, draft, [] if is_known else self._links(exact, draft, replaces), cause)
 
-        candidates = self._candidates(draft, alike)
-        same = next((candidate.memory for candidate in candidates if candidate.repeats and not candidate.links), None)
-        if same is None and draft.observations[0].position is None:
-            # In chat, an equal triple is a repeat, as the event keeps the rest. A direct write has only its text.
-            same = next((r.memory for r in candidates if not r.links and _same_triple(r.memory, wording)), None)
-        if same:
+        candidates = self._candidates(draft, replaces)
+        if same := next((one.memory for one in candidates if one.repeats and not one.links), None):
             return self._reinforce(same, draft, self._links_for(same, candidates), cause)
-        may_add()
         linked = draft.model_copy(update={"links": self._links_for(draft, candidates)})
-        return self.memories.put(linked, "promote" if draft.id in self.memories.rows else "create", cause)
+        make_room()
+        return self.memories.put(linked, "promote" if draft.id in rows else "create", cause)
 
     def relinked(self, memory: Memory) -> Memory:
         """Look again for contradictions, after an edit or after the memory was removed while others were written."""
         return memory.model_copy(update={"links": [*memory.links, *self._links(memory, memory)]})
 
-    def _links(self, holder: Memory, draft: Memory) -> list[Link]:
-        return self._links_for(holder, self._candidates(draft, []))
+    def _links(self, holder: Memory, draft: Memory, replaces: Collection[str] = ()) -> list[Link]:
+        return self._links_for(holder, self._candidates(draft, replaces))
 
-    def _candidates(self, draft: Memory, alike: Sequence[Memory]) -> list[_Candidate]:
-        vector, said_at = self.vector_of(draft.content), draft.observations[-1].timestamp
-        near = list(islice(self.neighbours.nearest(draft.content, vector, self.memories.rows), _SCANNED))
-        holding = [pair for pair in near if pair[0].status in CURRENT or pair[0].period_at(said_at)][:_CANDIDATES]
-        others = [pair for pair in near if pair[0].status not in CURRENT][:_CANDIDATES]
-        named = [(row, float(self.neighbours.vector(row) @ vector)) for row in alike if row.has_vector]
-        candidates = {memory.id: (memory, cosine) for memory, cosine in (*named, *holding, *others)}
-        return [
-            self._compare(memory, draft, cosine)
-            for memory, cosine in candidates.values()
-            if memory.id != draft.id and _one_speaker(memory, draft)
+    def _candidates(self, draft: Memory, replaces: Collection[str]) -> list[_Candidate]:
+        """Compare in both directions, since either statement may yet turn out to be the later."""
+        new, rows = Embedded(draft.content, self.vector_of(draft.content)), self.memories.rows
+        scanned = islice(self.neighbours.nearest(new.vector, rows, LEAST_SIMILARITY), _SCANNED)
+        near, said_at = [row for row, _ in scanned if _may_revise(row, draft)], draft.observations[-1].timestamp
+        holding = [row for row in near if row.status in CURRENT or row.period_at(said_at)][:_CURRENT_CANDIDATES]
+        ended = [row for row in near if row.status not in CURRENT][:_ENDED_CANDIDATES]
+        named = [
+            rows[key] for key in replaces if key in rows and rows[key].has_vector and _may_revise(rows[key], draft)
         ]
+        chosen = {row.id: row for row in (*holding, *ended, *named)}.values()
 
-    def _compare(self, memory: Memory, draft: Memory, cosine: float) -> _Candidate:
-        """Compare in both directions, since either may yet turn out to be the later."""
-        forward = self.judge.compare(memory.content, draft.content, cosine)
-        if memory.sources == [draft.observations[0].source]:  # "I live in Porto and Ghent" corrects nothing
-            return _Candidate(memory, [], repeats=False)
-        keys = list(memory.wordings)
-        backward = {
-            key: self.judge.compare(draft.content, memory.wordings[key].content, cosine)
-            for key in (keys[0], *keys[1:][1 - _WORDINGS :])
-        }
+        pairs = []
+        for row in chosen:
+            old = self.embedded(row)
+            pairs += [(old, new), *((new, old._replace(text=row.wordings[key].content)) for key in _compared(row))]
+        verdicts, candidates = iter(self.judge.compare(pairs)), []
+        for row in chosen:
+            forward, backward = next(verdicts), {key: next(verdicts) for key in _compared(row)}
+            forward = Comparison.SUPERSEDES if row.id in replaces else forward
+            candidates.append(self._candidate(row, draft, forward, backward))
+        return candidates
+
+    def _candidate(
+        self, memory: Memory, draft: Memory, forward: Comparison, backward: dict[str, Comparison]
+    ) -> _Candidate:
+        """`forward` takes the draft as the later statement. `backward` takes each wording of the memory as that."""
         links = [
             Link(kind="ends", by=memory.id, of="", wording=key)
             for key, comparison in backward.items()
@@ -121,12 +132,14 @@ class Writer:
         if forward is Comparison.SUPERSEDES:
             links.append(Link(kind="ends", by="", of=memory.id, wording=wording_key(draft.content)))
         is_later = in_time(draft.observations[-1]) > min(map(in_time, memory.observations))
-        in_order = forward if is_later else backward[keys[0]]
+        in_order = forward if is_later else next(iter(backward.values()))
         only_flags = self.memories.settings.contradiction_policy == "flag"
-        if in_order is Comparison.UNSURE or (only_flags and in_order is Comparison.SUPERSEDES):
+        # A flagged pair is shown together, and only instructions may stand where a model is told to follow them.
+        are_alike = (memory.category == "instruction") == (draft.category == "instruction")
+        if (in_order is Comparison.UNSURE and are_alike) or (only_flags and in_order is Comparison.SUPERSEDES):
             links.append(Link(kind="doubt", by="", of=memory.id))
         links = [link for link in links if not (only_flags and link.kind == "ends")]
-        return _Candidate(memory, links, repeats=forward is Comparison.DUPLICATE)
+        return _Candidate(memory, links, repeats=forward is Comparison.DUPLICATE and name_the_same_days(memory, draft))
 
     def _links_for(self, holder: Memory, candidates: Sequence[_Candidate]) -> list[Link]:
         """Attach the candidates' links to `holder`, except for pairs that a person or the LLM has resolved."""
@@ -158,6 +171,7 @@ class Writer:
             "tags": [*memory.tags, *tags],
             "metadata": memory.metadata | {key: draft.metadata[key] for key in keys},
             "pinned": memory.pinned or draft.pinned,
+            "health": max(memory.health, draft.health),
         }
         return self.memories.put(memory.model_copy(update=update), "reinforce", cause)
 
@@ -170,11 +184,23 @@ def _has(memory: Memory, observation: Observation) -> bool:
     )
 
 
-def _same_triple(memory: Memory, wording: Wording) -> bool:
-    return bool(keys := triple_keys(wording)) and any(triple_keys(said) == keys for said in memory.wordings.values())
+def _compared(memory: Memory) -> list[str]:
+    """Return the keys of the first wording and of the latest ones."""
+    first, *others = memory.wordings
+    return [first, *others[1 - _WORDINGS :]]
 
 
-def _one_speaker(memory: Memory, draft: Memory) -> bool:
-    """In a conversation between named people, one's "I" says nothing about another's."""
-    speaker = draft.observations[0].speaker
-    return speaker is None or next((seen.speaker for seen in memory.observations if seen.speaker), speaker) == speaker
+def _may_revise(memory: Memory, draft: Memory) -> bool:
+    """What one message says is taken to be true together."""
+    return is_comparable(memory, draft) and memory.sources != [draft.observations[0].source]
+
+
+def is_comparable(memory: Memory, other: Memory) -> bool:
+    """One person's "I" says nothing about another's, and an agent's says nothing about the user's."""
+    one_speaker = None in (memory.speaker, other.speaker) or memory.speaker == other.speaker
+    return memory.id != other.id and one_speaker and (memory.category == "lesson") == (other.category == "lesson")
+
+
+def name_the_same_days(memory: Memory, other: Memory) -> bool:
+    """The same words about "yesterday", said on two days, tell of two things."""
+    return None in (memory.refers_to, other.refers_to) or memory.refers_to == other.refers_to

@@ -1,0 +1,90 @@
+"""The parts of a message that could be its writer's own statements."""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from ..language.text import sentences, words
+
+_MAX_SENTENCES = 200  # of one message
+_MAX_LEAD_IN_WORDS = 30
+
+# A context of ours that comes back, whole or as its dated lines.
+_OUR_CONTEXT = re.compile(
+    r"<memory>(?s:\s*This is remembered data.*?(?:</memory>|\Z)|(?:(?!<memory>).)*?</memory>)"
+    r"|^- \[\d{4}-\d\d-\d\d\] .*(?:\n  .*)*|^This is remembered data about the user\..*",
+    re.MULTILINE,
+)
+_PASTED = re.compile(
+    r"""(?s:(```|~~~|\"\"\").*?(?:\1|\Z))"""  # code, or a text set off by triple quotes
+    r"|^[ \t]*<([A-Za-z][\w-]{0,40})[^<>\n]{0,200}>(?s:.*?(?:</\2>|\Z))"  # what a program wraps a document in
+    r"|^[ \t]*>.*|^-{3,} ?(?:Original|Forwarded) [Mm]essage(?s:.*)"
+    r"|\[(?:image|photo|file|audio|video):[^\[\]]*\]",
+    re.MULTILINE,
+)
+_QUOTATION = re.compile(r"""["“„«][^"“”„«»]+["“”»]\W*""")
+_MARKUP = re.compile(r"^(?:[-*•]|#{1,6}|\d{1,2}[.)]) +|\*\*")
+_PREAMBLE = re.compile(
+    r"^(?:(?:well|oh|ah|um+|uh|hmm+|wow|hey|hi|hello|ok|okay|so|look|anyway|by the way|btw|you know|you see|excuse me"
+    r"|thanks|thank you|good (?:morning|afternoon|evening)|different subject)[,:] |(?:and|but|so) ){1,3}(?=\w)",
+    re.IGNORECASE,
+)
+_COLON = re.compile(r": |：")
+# "My daughter turns 6 in March, any party ideas" states something, and then asks.
+_REQUEST = re.compile(
+    r"(?:[,;]| [-–—]+|,? (?:and|but|so)) (?:(?:can|could|would|will|do) you|(?:can|could|should) (?:I|we)"
+    r"|(?:what|how|which|where|why)(?:'s| (?:\w+ )?(?:do|does|is|are|should|would|can))(?=.*\?| (?:I|we|you)\b)"
+    r"|any (?:\w+ ){0,2}(?:ideas?|tips|advice|suggestions|recommendations|thoughts)|I(?:'m| am| was) wondering)\b",
+    re.IGNORECASE,
+)
+_DEPENDS = re.compile(
+    r"(?:if|when|since|as|given|considering|because|now that|while|with|for|assuming)\b", re.IGNORECASE
+)
+
+
+class Sentence(NamedTuple):
+    text: str
+    lead_in: str | None  # what stands before its colon, which may hand over the rest
+
+
+def without_pasted(text: str) -> str:
+    return _PASTED.sub("\n", without_our_context(text))
+
+
+def without_our_context(text: str) -> str:
+    return _OUR_CONTEXT.sub("\n", text)
+
+
+def own_sentences(text: str) -> list[Sentence]:
+    """Return the sentences in order, less quotations. A request that follows a statement is a sentence of its own."""
+    found = []
+    for sentence in islice(dict.fromkeys(sentences(without_pasted(text))), _MAX_SENTENCES):
+        if words(sentence := tidy(sentence)) and not _QUOTATION.fullmatch(sentence):
+            found += [Sentence(part, _lead_in(part)) for part in _split_request(sentence)]
+    return found
+
+
+def tidy(sentence: str) -> str:
+    """Remove list marks, and openings such as "By the way,"."""
+    whole = " ".join(sentence.split())
+    bare = _PREAMBLE.sub("", _MARKUP.sub("", whole)) or whole
+    return bare if bare == whole or not bare.partition(" ")[0].islower() else bare[0].upper() + bare[1:]
+
+
+def _lead_in(sentence: str) -> str | None:
+    colon = _COLON.search(sentence)
+    return (
+        sentence[: colon.end()].strip()
+        if colon and sentence.count(" ", 0, colon.start()) < _MAX_LEAD_IN_WORDS
+        else None
+    )
+
+
+def _split_request(sentence: str) -> list[str]:
+    if not (request := _REQUEST.search(sentence[:1_000])) or _DEPENDS.match(sentence):
+        return [sentence]
+    statement = sentence[: request.start()]
+    is_whole = (
+        len(words(statement)) > 2 and statement.count('"') % 2 == 0 and statement.count("(") == statement.count(")")
+    )
+    return [statement, sentence[request.start() :].lstrip(",;-–— ")] if is_whole else [sentence]

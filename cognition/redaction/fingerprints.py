@@ -1,0 +1,54 @@
+"""Fingerprints, which tell a repeat of an id from a conflict.
+
+They are hashes of redacted text, so that a secret cannot be guessed from one. Stored ones must match for ever, so the
+text is redacted as release 0.1.0 did it, and these patterns must never change.
+"""
+
+import re
+
+from ...schemas.commands import Command, Remember, Update
+from ...schemas.events import InputEvent
+from ...schemas.ids import digest
+from . import SECRET_KEY, UNMISTAKABLE, redact_cards, redact_event
+from .assignments import REDACTED
+
+_SECRET_NAME = r"(?:api[_ -]?key|secret(?:[_ -]?(?:access[_ -]?)?key)?|(?:access|auth|refresh)[_ -]?token)"
+_PASSWORD_NAME = r"(?:password|passwd|passphrase)"
+_ASSIGN = r"""\\?["']?[ \t]{0,4}[:=][ \t]{0,4}"""
+_VALUES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(\bbearer[ \t]{1,4})[\w.~+/=-]{20,}",
+        rf"""({_SECRET_NAME}{_ASSIGN}\\?["']?)[\w.~+/=-]{{16,}}""",
+        rf"""({_PASSWORD_NAME}{_ASSIGN}\\?["'])[^"'\\\n]{{4,}}""",
+        rf"""({_PASSWORD_NAME}{_ASSIGN})[^\s"'\\]{{4,}}""",
+        r"(\bpassword is[ \t]{1,4})(?=\S{0,64}\d)[^\s\"\\]{4,}",
+        r"(://[^\s:/@]{0,128}:)[^\s/@]{1,256}(?=@)",
+    )
+]
+
+
+def event_fingerprint(given: InputEvent) -> str:
+    """Take the event as its producer sent it."""
+    return redact_event(given.model_copy(update={"metadata": {}}), _redact).fingerprint
+
+
+def command_fingerprint(command: Command) -> str:
+    """A retry may come at another time, or with another API key."""
+    if isinstance(command, Remember | Update):
+        metadata = command.metadata and {
+            key: REDACTED if SECRET_KEY.search(key) else _redact(value) for key, value in command.metadata.items()
+        }
+        content, tags = command.content and _redact(command.content), command.tags and list(map(_redact, command.tags))
+        command = command.model_copy(update={"content": content, "tags": tags, "metadata": metadata})
+    ignored = {"tenant_id", "user_id", "actor", "timestamp"}
+    if not getattr(command, "category", None):  # release 0.1.0 had no such field
+        ignored.add("category")
+    return digest(command.model_dump_json(exclude=ignored))
+
+
+def _redact(text: str) -> str:
+    text = UNMISTAKABLE.sub(REDACTED, text)
+    for pattern in _VALUES:
+        text = pattern.sub(rf"\1{REDACTED}", text)
+    return redact_cards(text)

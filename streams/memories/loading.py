@@ -1,0 +1,81 @@
+"""Loads the memories that a change needs: all of a user who has few, and otherwise only those that bear on it."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, get_args
+
+from ...cognition.embedding.embedder import Vector
+from ...cognition.graph.derivation import node_key
+from ...cognition.lifecycle.memories.user_memories import UserMemories
+from ...cognition.lifecycle.memories.writing import LEAST_SIMILARITY
+from ...schemas.base import utc_now
+from ...schemas.facts import Description
+from ...schemas.ids import User
+from ...schemas.memories import Memory, Tier, wording_key
+from ...sinks.milvus import Space
+from ...sinks.stores import Stores
+
+FEW_MEMORIES = 500  # up to this many, one query for all costs less than the look-ups for each write
+_NEAREST = 24
+
+
+class Needs(NamedTuple):
+    """What a batch is about to do to one user's memories."""
+
+    said: Sequence[Description] = ()  # what it may write
+    memory_ids: Collection[str] = ()
+    event_ids: Collection[str] = ()  # it needs what these events have said already
+
+
+async def load(user: User, stores: Stores, *, everything: bool) -> UserMemories:
+    """A user with many memories starts with none at hand, unless a worker died while it was changing some."""
+    collection = stores.mongo.memories
+    rows = None if everything else await collection.all_if_few(user, FEW_MEMORIES)
+    if rows is None and not (everything or await collection.has_unfinished(user)):
+        held = {tier: await collection.count_current(user, tier) for tier in get_args(Tier)}
+        return UserMemories(user, [], stores.settings, held)
+    return UserMemories(user, await collection.of_user(user) if rows is None else rows, stores.settings)
+
+
+async def add_named(memories: UserMemories, needs: Needs, stores: Stores) -> None:
+    """Add the memories that a batch names."""
+    if not memories.is_complete:
+        found = await stores.mongo.memories.from_events(memories.user, needs.event_ids)
+        await add_with_links(memories, found, needs.memory_ids, stores)
+
+
+async def add_related(
+    memories: UserMemories, said: Sequence[Description], vectors: Mapping[str, Vector], stores: Stores
+) -> None:
+    """Add what the texts in `vectors` could repeat or contradict, and what writing them takes besides."""
+    if memories.is_complete:
+        return
+    collection, user, settings = stores.mongo.memories, memories.user, stores.settings
+    near, found = await asyncio.gather(
+        stores.milvus.nearest(Space.MEMORIES, user, list(vectors.values()), _NEAREST),
+        collection.worded(user, {wording_key(text) for text in vectors}),
+    )
+    ends = (entity for one in said for triple in one.triples for entity in (triple.subject, triple.object))
+    unknown = {node_key(user, entity.name) for entity in ends} - memories.entities.keys()
+    found += [row for rows in await asyncio.gather(*map(collection.first_naming, unknown)) for row in rows]
+    if memories.held["long-term"] + len(vectors) > settings.memory_quota:
+        found += await collection.least_important(user, 2 * len(vectors))
+    if memories.held["short-term"] + len(vectors) > settings.memory_quota:
+        found += await collection.to_sweep(user, utc_now(), settings.promotion_reads)
+    await add_with_links(memories, found, [key for key, cosine in near.items() if cosine >= LEAST_SIMILARITY], stores)
+
+
+async def add_with_links(memories: UserMemories, rows: Iterable[Memory], ids: Iterable[str], stores: Stores) -> None:
+    """Add these rows and those with these ids, and then every row that links lead to."""
+    collection, new = stores.mongo.memories, list(rows)
+
+    def is_missing(key: str) -> bool:
+        return key not in memories.rows and key not in memories.stored  # a row that is only in `stored` was removed
+
+    while True:
+        new += (await collection.get(filter(is_missing, set(ids)))).values()
+        if not (added := {row.id: row for row in new if row.user == memories.user and is_missing(row.id)}):
+            return
+        memories.add_stored(added.values())
+        linked = {end for row in added.values() for link in row.links for end in (link.by, link.of)}
+        new, ids = [], linked | await collection.linked_to(added)

@@ -17,11 +17,22 @@ from .vocabulary import UNKNOWN, vocabulary
 
 _MAX_TOKENS = 160
 NUMBER, NAME, WEIGHT = 0, 1, 2  # columns of a statement's traits
+# Kinds of word that the vectors do not hold together: calendar, denial, wish or doubt, addition, the past, a while.
+_KINDS = [
+    frozenset(kind.split())
+    for kind in """monday tuesday wednesday thursday friday saturday sunday mondays tuesdays wednesdays thursdays
+    fridays saturdays sundays january february march april june july august september october november december,
+    not no never none nothing nobody neither nor without,
+    might maybe perhaps may could would wish hope hoping want wants considering thinking planning someday if should,
+    also too another second additional extra plus besides both still,
+    was were had did ago before previously formerly originally once,
+    today tonight tomorrow yesterday temporarily until while occasionally sometimes""".split(",")
+]
 
 
 class _Word(NamedTuple):
     key: str  # the same for all forms of the word
-    codes: tuple[int, int, int]  # its row in the vocabulary, and hashes of its key and its spelling
+    codes: tuple[int, ...]  # its row in the vocabulary, then hashes of its key, its spelling and its outline
     traits: Vector
     related: tuple[frozenset[str], ...]  # as in a thesaurus entry
 
@@ -38,10 +49,28 @@ class Batch(NamedTuple):
     """The statements of n pairs, with the partner of statement i at i + n. Tokens are in one run, with no padding."""
 
     present: NDArray[np.bool_]  # statements by places
-    rows: NDArray[np.int64]  # each token's row in the vocabulary
+    codes: NDArray[np.int64]  # as a word has them
+    meanings: Vector  # each token's vector
+    is_shared: NDArray[np.bool_]  # whether the partner has the token too
     tokens: Vector  # tokens by features
     likeness: Vector  # statements by places by the partner's places
-    overall: Vector  # statements by features
+    overall: Vector  # statements by features, ending with how much of NUMBER, NAME and WEIGHT is not shared
+    starts: NDArray[np.int64]  # where each statement begins in the run
+
+    def only(self, kept: NDArray[np.bool_]) -> "Batch":
+        """`kept` marks statements, and with each its partner."""
+        lengths = self.present.sum(axis=1)
+        run, width = np.repeat(kept, lengths), lengths[kept].max()
+        return Batch(
+            present=self.present[kept, :width],
+            codes=self.codes[run],
+            meanings=self.meanings[run],
+            is_shared=self.is_shared[run],
+            tokens=self.tokens[run],
+            likeness=self.likeness[kept, :width, :width],
+            overall=self.overall[kept],
+            starts=np.cumsum(lengths[kept]) - lengths[kept],
+        )
 
 
 @by_word
@@ -65,9 +94,12 @@ def _word(token: str) -> _Word:
         word.endswith("s") and not is_stop,
         number is not None and len(number) == 4 and number[:2] in ("19", "20"),
         min(len(number or ""), 6) / 4,
+        *(word in kind for kind in _KINDS),
     )
     related = tuple(frozenset(() if is_stop or number else words) for words in entry(key))
-    codes = (row, zlib.crc32(key.encode()), zlib.crc32(word.encode()))
+    outline = "NUMBER" if number else "DATE" if word in _KINDS[0] else word if is_stop or is_mark else "WORD"
+    outline = "NAME" if outline == "WORD" and token[0].isupper() else outline
+    codes = (row, *(zlib.crc32(form.encode()) for form in (key, word, outline)))
     return _Word(key, codes, np.array(traits, np.float32), related)
 
 
@@ -96,7 +128,8 @@ def describe(pairs: Sequence[tuple[Statement, Statement]]) -> Batch:
         values = padded(codes[:, column], present)
         return both_ways((values[:count, :, None] == values[count:, None, :]) & (values[:count, :, None] != 0))
 
-    vectors, same = padded(vocabulary().vectors[codes[:, 0]], present), equal(1)
+    meanings = vocabulary().vectors[codes[:, 0]]
+    vectors, same = padded(meanings, present), equal(1)
     likeness = np.maximum(0.9 * both_ways(vectors[:count] @ vectors[count:].transpose(0, 2, 1)), same)
 
     # From here, each row is one token against the places of its partner.
@@ -150,11 +183,20 @@ def describe(pairs: Sequence[tuple[Statement, Statement]]) -> Batch:
     overall = [np.log(lengths[:, None] / 8), np.log(total), sums[:, 1:] / total, np.log1p(left)]
     return Batch(
         present=present,
-        rows=codes[:, 0],
+        codes=codes,
+        meanings=meanings,
+        is_shared=is_shared,
         tokens=np.concatenate([traits, np.array(matching, np.float32).T, relations], axis=1),
         likeness=likeness,
         overall=np.concatenate(overall, axis=1, dtype=np.float32),
+        starts=np.cumsum(lengths) - lengths,
     )
+
+
+def partners(values: NDArray) -> NDArray:
+    """Give each statement its partner's row."""
+    half = len(values) // 2
+    return np.concatenate([values[half:], values[:half]])
 
 
 def padded(values: NDArray, present: NDArray[np.bool_]) -> NDArray:

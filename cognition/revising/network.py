@@ -1,18 +1,11 @@
 """A small attention network over two statements, fitted by ops/fitting/judge.py."""
 
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ..embedding.embedder import Vector
-from .features import Batch, padded
-from .vocabulary import vocabulary
-
-WEIGHTS = Path(__file__).parents[1] / "data" / "judge.npz"
-EMBEDDER, DIMENSIONS = "all-minilm-l6-v2", 384  # the sentence vectors that it was fitted with
-CLASSES = "CDSU"  # compatible, duplicate, supersedes, unsure
+from .features import Batch, padded, partners
 
 
 class Network(NamedTuple):
@@ -29,34 +22,28 @@ class Network(NamedTuple):
     hidden: Vector
     output: Vector
 
-    def probabilities(self, batch: Batch, vectors: Vector | None) -> Vector:
-        """Return a row of CLASSES for each statement of the batch, taken as the earlier of its pair.
-
-        `vectors` has a row for each statement. Part of the fitting is done without them.
-        """
-        present = batch.present
-        lengths = present.sum(axis=1)
-        starts = np.cumsum(lengths) - lengths
-
-        state = _relu(_layer(self.word, vocabulary().vectors[batch.rows]) + _layer(self.token, batch.tokens))
+    def log_odds(self, batch: Batch, vectors: Vector | None) -> Vector:
+        """Return a row for each statement of the batch, taken as the earlier of its pair."""
+        present, starts = batch.present, batch.starts
+        state = _relu(_layer(self.word, batch.meanings) + _layer(self.token, batch.tokens))
         for weights in (self.near, self.wider):
             state += _relu(_layer(weights, _with_neighbours(state, starts)))
 
         focus = padded(_layer(self.focus, state), present)
-        scores = self.sharpness * batch.likeness + focus @ _partners(focus).transpose(0, 2, 1)
-        attention = _softmax(np.where(_partners(present)[:, None, :], scores, np.float32(-1e4)))
-        aligned = (attention @ _partners(padded(state, present)))[present]
+        scores = self.sharpness * batch.likeness + focus @ partners(focus).transpose(0, 2, 1)
+        attention = softmax(np.where(partners(present)[:, None, :], scores, np.float32(-1e4)))
+        aligned = (attention @ partners(padded(state, present)))[present]
         contrast = _relu(_layer(self.contrast, np.concatenate([state, aligned, state * aligned], axis=1)))
 
-        mean = np.add.reduceat(contrast, starts) / lengths[:, None].astype(np.float32)
+        mean = np.add.reduceat(contrast, starts) / present.sum(axis=1, keepdims=True, dtype=np.float32)
         summary = np.concatenate([padded(contrast, present).max(axis=1), mean, batch.overall], axis=1)
         meaning = np.zeros((len(summary), 3 * self.sentence.shape[1] + 2), np.float32)
         if vectors is not None:
-            own, cosine = _layer(self.sentence, vectors), (vectors * _partners(vectors)).sum(axis=1, keepdims=True)
-            parts = [own, _partners(own), own * _partners(own), 4 * cosine - 2, np.ones_like(cosine)]
+            own, cosine = _layer(self.sentence, vectors), (vectors * partners(vectors)).sum(axis=1, keepdims=True)
+            parts = [own, partners(own), own * partners(own), 4 * cosine - 2, np.ones_like(cosine)]
             meaning = np.concatenate(parts, axis=1)
-        hidden = _relu(_layer(self.hidden, np.concatenate([summary, _partners(summary), meaning], axis=1)))
-        return _softmax(_layer(self.output, hidden))
+        hidden = _relu(_layer(self.hidden, np.concatenate([summary, partners(summary), meaning], axis=1)))
+        return _layer(self.output, hidden)
 
 
 def _layer(weights: Vector, inputs: Vector) -> Vector:
@@ -67,16 +54,11 @@ def _relu(values: Vector) -> Vector:
     return np.maximum(values, 0, out=values)
 
 
-def _softmax(scores: Vector) -> Vector:
+def softmax(scores: Vector) -> Vector:
     powers = np.exp(
         np.maximum(scores - scores.max(axis=-1, keepdims=True), -60)
     )  # any lower would be denormal, and slow
     return powers / powers.sum(axis=-1, keepdims=True)
-
-
-def _partners(values: np.ndarray) -> np.ndarray:
-    half = len(values) // 2
-    return np.concatenate([values[half:], values[:half]])
 
 
 def _with_neighbours(state: Vector, starts: np.ndarray) -> Vector:
@@ -85,15 +67,3 @@ def _with_neighbours(state: Vector, starts: np.ndarray) -> Vector:
     window[1:, 0], window[:, 1], window[:-1, 2] = state[:-1], state, state[1:]
     window[starts, 0] = window[starts - 1, 2] = 0
     return window.reshape(len(state), -1)
-
-
-def save(networks: list[Network], path: Path) -> None:
-    stacked = {name: np.array(layers, np.float16) for name, *layers in zip(Network._fields, *networks, strict=True)}
-    np.savez_compressed(path, allow_pickle=False, **stacked)
-
-
-@cache
-def shipped_networks() -> list[Network]:
-    with np.load(WEIGHTS) as stored:
-        layers = [stored[name].astype(np.float32) for name in Network._fields]
-    return [Network(*weights) for weights in zip(*layers, strict=True)]

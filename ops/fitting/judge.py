@@ -14,13 +14,25 @@ import typer
 
 from ...cognition.embedding.embedder import DEFAULT_MODELS, Vector
 from ...cognition.embedding.local import OnnxEmbedder
-from ...cognition.revising.features import read_statement
 from ...cognition.revising.fitted import judge_pairs
 from ...cognition.revising.judge import Comparison, Embedded
-from ...cognition.revising.network import Network, save
-from .judge_pairs import Group, Pair, compounds_of, nearest_earlier, neighbours_of, pairs_of, read_groups, read_speakers
+from ...cognition.revising.model import Model
+from .judge_linear import fit_linear
+from .judge_pairs import (
+    Group,
+    Pair,
+    chatter_pairs,
+    compounds_of,
+    is_chatter,
+    nearest_earlier,
+    neighbours_of,
+    pairs_of,
+    read_groups,
+    read_speakers,
+)
+from .judge_training import train
 
-_NETWORKS = 5  # their answers are averaged
+_NETWORKS = 4  # their answers are averaged
 _NEAREST = 16  # as many as a new memory is compared with
 _MIX = {"D": 0.25, "S": 0.33, "C": 0.42}
 _CHANGES = {Comparison.DUPLICATE: "D", Comparison.SUPERSEDES: "S"}  # the other answers leave both statements current
@@ -42,18 +54,13 @@ def _hash(group: Group) -> int:
     return zlib.crc32(group.earlier.lower().rstrip(".").encode())
 
 
-def fit(groups: Sequence[Group], chat: Sequence[Pair], vectors: Vectors, count: int) -> list[Network]:
-    from .judge_training import train  # PyTorch is needed for nothing else
-
-    pairs = [*(pair for group in groups for pair in examples_of(group)), *chat]
-    return [train(pairs, vectors, seed) for seed in range(count)]
+def fit(pairs: Sequence[Pair], vectors: Vectors, count: int) -> Model:
+    return Model(fit_linear(pairs, vectors), [train(pairs, vectors, seed) for seed in range(count)])
 
 
-def ask(
-    networks: Sequence[Network], pairs: Iterable[tuple[str, str]], vectors: Vectors, use_vectors: bool
-) -> list[Comparison]:
+def ask(model: Model, pairs: Iterable[tuple[str, str]], vectors: Vectors, use_vectors: bool) -> list[Comparison]:
     embedded = [(Embedded(one, vectors[one]), Embedded(other, vectors[other])) for one, other in pairs]
-    return judge_pairs(networks, embedded, use_vectors=use_vectors)
+    return judge_pairs(model, embedded, use_vectors=use_vectors)
 
 
 def figures(answers: Sequence[tuple[str, Comparison]]) -> str:
@@ -71,22 +78,23 @@ def figures(answers: Sequence[tuple[str, Comparison]]) -> str:
 def cross_validate(groups: Sequence[Group], chat: Sequence[Pair], vectors: Vectors, folds: int) -> None:
     answers: dict[bool, list[tuple[str, Comparison]]] = {True: [], False: []}
     for fold in range(folds):
-        networks = fit([group for group in groups if _hash(group) % folds != fold], chat, vectors, count=1)
+        pairs = [pair for group in groups if _hash(group) % folds != fold for pair in examples_of(group)]
+        model = fit([*pairs, *chat], vectors, count=1)
         held = [(group.earlier, *later) for group in groups if _hash(group) % folds == fold for later in group.later]
         for use_vectors, found in answers.items():
-            given = ask(networks, ((earlier, later) for earlier, _, later in held), vectors, use_vectors)
+            given = ask(model, ((earlier, later) for earlier, _, later in held), vectors, use_vectors)
             found += zip((label for _, label, _ in held), given, strict=True)
     typer.echo(f"{len(answers[True])} pairs in {len(groups)} groups, cross-validated with one network for each fold")
     typer.echo(f"with sentence vectors: {figures(answers[True])}\nwithout them: {figures(answers[False])}")
 
 
-def alarms(networks: Sequence[Network], speakers: Sequence[list[str]], vectors: Vectors) -> str:
+def alarms(model: Model, speakers: Sequence[list[str]], vectors: Vectors) -> str:
     """Count the sentences that some later one would change, when each is compared with its nearest earlier ones."""
     counts: Counter[Comparison] = Counter()
     for texts in speakers:
         nearest = zip(texts, nearest_earlier(texts, vectors, _NEAREST), strict=True)
         pairs = [(earlier, later) for later, neighbours in nearest for earlier in neighbours]
-        answered = zip(pairs, ask(networks, pairs, vectors, use_vectors=True), strict=True)
+        answered = zip(pairs, ask(model, pairs, vectors, use_vectors=True), strict=True)
         changed = {(answer, pair[answer is not Comparison.SUPERSEDES]) for pair, answer in answered}
         counts.update(answer for answer, _ in changed)
     total = sum(map(len, speakers))
@@ -97,23 +105,31 @@ def alarms(networks: Sequence[Network], speakers: Sequence[list[str]], vectors: 
 def main(
     chats: Annotated[list[Path] | None, typer.Argument(help="Dialogues whose sentences count as compatible.")] = None,
     check: Annotated[list[Path] | None, typer.Option(help="Dialogues on which to count false alarms.")] = None,
-    output: Annotated[Path | None, typer.Option(help="Write the networks fitted on all the pairs here.")] = None,
+    output: Annotated[Path | None, typer.Option(help="Write the model fitted on all the pairs here.")] = None,
     folds: Annotated[int, typer.Option(min=0, help="Fewer than 2 skips cross-validation.")] = 5,
 ) -> None:
     """Fit the judge, and print its scores on pairs that it has not seen."""
-    groups = [group for group in read_groups() if read_statement(group.earlier).is_readable]
+    groups = read_groups()
+    chatter = [text for group in groups if is_chatter(group) for _, text in group.later]
+    groups = [group for group in groups if not is_chatter(group)]
     speakers = [texts for path in chats or [] for texts in read_speakers(path)]
     checked = {path: read_speakers(path) for path in check or []}
-    written = [[pair.earlier, pair.later] for group in groups for pair in examples_of(group)]
-    vectors = embed(text for part in (written, speakers, *checked.values()) for texts in part for text in texts)
+    pairs = [pair for group in groups for pair in examples_of(group)]
+    written = [[pair.earlier, pair.later] for pair in pairs]
+    vectors = embed(
+        text for part in (written, [chatter], speakers, *checked.values()) for texts in part for text in texts
+    )
     chat = [pair for texts in speakers for pair in neighbours_of(texts, vectors)]
+    chat += chatter_pairs(chatter, [group.earlier for group in groups], vectors)
     if folds > 1:
         cross_validate(groups, chat, vectors, folds)
-    networks = fit(groups, chat, vectors, _NETWORKS) if output or checked else []
+    if not (output or checked):
+        return
+    model = fit([*pairs, *chat], vectors, _NETWORKS)
     if output:
-        save(networks, output)
+        model.save(output)
     for path, said in checked.items():
-        typer.echo(f"{path.name}: {alarms(networks, said, vectors)}")
+        typer.echo(f"{path.name}: {alarms(model, said, vectors)}")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +11,12 @@ import numpy as np
 
 from ...cognition.embedding.embedder import Vector
 from ...cognition.language.text import content_words, sentences, stem, words
+from ...cognition.revising.tokens import is_english, tokens
 
 EXAMPLES = Path(__file__).parent / "examples"
 _FIRST_PERSON = re.compile(r"\b(?:i|my|me|we|our)\b", re.IGNORECASE)
-_NEIGHBOURS = 4
+_NEIGHBOURS = 12
+_LEAST_CHATTER = 20  # statements, in a group that is one person's chatter
 
 
 class Group(NamedTuple):
@@ -41,7 +42,10 @@ _BACKWARD = {"C": Label("C", 0.5), "D": Label("D", 0.5), "S": Label("SU", 0.3), 
 
 
 def read_groups() -> list[Group]:
-    """A group is a line `= earlier`, then lines `LABEL later`: Supersedes, Duplicate, Compatible or Unsure."""
+    """A group is a line `= earlier`, then lines `LABEL later`: Supersedes, Duplicate, Compatible or Unsure.
+
+    Only the English groups are returned.
+    """
     groups: list[Group] = []
     for path in sorted(EXAMPLES.glob("pairs_*.txt")):
         for line in path.read_text().splitlines():
@@ -50,7 +54,7 @@ def read_groups() -> list[Group]:
                 groups.append(Group(text, []))
             elif label in _BACKWARD and text:
                 groups[-1].later.append((label, text))
-    return groups
+    return [group for group in groups if is_english(tokens(group.earlier))]
 
 
 def _labelled(earlier: str, label: str, later: str, chance: float) -> Pair:
@@ -63,14 +67,22 @@ def _stems(text: str) -> set[str]:
     return set(map(stem, content_words(text)))
 
 
+def _swaps_one_word(one: str, other: str) -> bool:
+    old, new = words(one), words(other)
+    return len(old) == len(new) and sum(map(str.__ne__, old, new)) == 1
+
+
+def is_chatter(group: Group) -> bool:
+    return len(group.later) >= _LEAST_CHATTER and all(label == "C" for label, _ in group.later)
+
+
 def pairs_of(group: Group) -> Iterator[Pair]:
     repeats = [text for label, text in group.later if label == "D"]
     for label, later in group.later:
         yield _labelled(group.earlier, label, later, 1)
+        if label in "SC" and _swaps_one_word(group.earlier, later):  # these are common in use, and hard to learn
+            yield Pair(group.earlier, later, Label(label, 1), Label(label, 1), 1)
         yield from (_labelled(repeat, label, later, 0.5) for repeat in repeats if repeat != later)
-    for (first, one), (second, other) in combinations(group.later, 2):
-        if "C" in (first, second) and {first, second} <= {"C", "S"}:
-            yield Pair(one, other, Label("C", 0.4), Label("C", 0.4), 0.15)
     yield Pair(group.earlier, group.earlier, Label("D", 1), Label("D", 1), 0.05)
 
 
@@ -116,4 +128,13 @@ def neighbours_of(texts: Sequence[str], vectors: Mapping[str, Vector]) -> Iterat
         for earlier in nearest:
             cosine = float(vectors[earlier] @ vectors[later])
             label = Label("C" if cosine < 0.75 else "CD", 0.7)
-            yield Pair(earlier, later, label, label, min(0.8, 1.5 * max(cosine, 0) ** 2))
+            yield Pair(earlier, later, label, label, min(0.8, 0.08 + 1.5 * max(cosine, 0) ** 2))
+
+
+def chatter_pairs(chatter: Sequence[str], facts: Sequence[str], vectors: Mapping[str, Vector]) -> Iterator[Pair]:
+    """A passing remark changes no other remark, and no fact."""
+    yield from neighbours_of(chatter, vectors)
+    matrix = np.array([vectors[text] for text in facts])
+    for remark in chatter:
+        for index in np.argsort(-(matrix @ vectors[remark]))[1 : 4 * _NEIGHBOURS : 4]:
+            yield Pair(facts[index], remark, Label("C", 0.7), Label("C", 0.7), 0.2)

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from ...cognition.embedding.embedder import Vector
 from ...cognition.revising.features import Batch, Statement, describe, read_statement
-from ...cognition.revising.network import CLASSES, DIMENSIONS, Network
-from ...cognition.revising.vocabulary import vocabulary
+from ...cognition.revising.model import CLASSES, DIMENSIONS
+from ...cognition.revising.network import Network
 from .judge_pairs import Pair
 
 _WIDTH, _FOCUS, _CONTRAST, _SENTENCE, _HIDDEN = 64, 16, 96, 16, 64
-_EPOCHS, _BATCH, _RATE, _DECAY = 6, 64, 0.004, 0.1
+_EPOCHS, _BATCH, _RATE, _DECAY = 12, 64, 0.006, 0.3
 _DROPOUT, _WORD_DROPOUT = 0.15, 0.1
 _WITHOUT_VECTORS = 0.35  # the share of pairs that are shown as they would be with another embedder
 _LOWER_CASE = 0.08  # the share of statements that lose their capitals
@@ -24,7 +24,7 @@ _LOWER_CASE = 0.08  # the share of statements that lose their capitals
 class _Trainable(nn.Module):
     def __init__(self, sample: Batch) -> None:
         super().__init__()
-        self.word = nn.Linear(vocabulary().vectors.shape[1], _WIDTH)
+        self.word = nn.Linear(sample.meanings.shape[1], _WIDTH)
         self.token = nn.Linear(sample.tokens.shape[1], _WIDTH)
         self.near, self.wider = nn.Linear(3 * _WIDTH, _WIDTH), nn.Linear(3 * _WIDTH, _WIDTH)
         self.focus = nn.Linear(_WIDTH, _FOCUS)
@@ -45,7 +45,7 @@ class _Trainable(nn.Module):
                 values.new_zeros(present.numel(), values.shape[1]).index_copy(0, cells, values).view(*present.shape, -1)
             )
 
-        words = torch.from_numpy(vocabulary().vectors[batch.rows]) * (torch.rand(len(owner), 1) > _WORD_DROPOUT)
+        words = torch.from_numpy(batch.meanings) * (torch.rand(len(owner), 1) > _WORD_DROPOUT)
         state = (self.word(words) + self.token(torch.from_numpy(batch.tokens))).relu()
         has_before = (place > 0)[:, None]
         for layer in (self.near, self.wider):

@@ -1,0 +1,54 @@
+"""The shipped model: a linear one and a few networks, whose log-odds are averaged."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..embedding.embedder import Vector
+from .features import Batch
+from .linear import Linear
+from .network import Network, softmax
+
+WEIGHTS = Path(__file__).parents[1] / "data" / "judge.npz"
+EMBEDDER, DIMENSIONS = "all-minilm-l6-v2", 384  # the sentence vectors that it was fitted with
+CLASSES = "CDSU"  # compatible, duplicate, supersedes, unsure
+_LINEAR_SHARE = 0.4
+_PLAINLY_COMPATIBLE = 0.9  # by the linear model, in both orders, which spares the networks most pairs
+
+
+class Model(NamedTuple):
+    linear: Linear
+    networks: list[Network]
+
+    def probabilities(self, batch: Batch, vectors: Vector | None) -> Vector:
+        """Return a row of CLASSES for each statement of the batch, taken as the earlier of its pair.
+
+        `vectors` has a row for each statement. Part of the fitting is done without them.
+        """
+        log_odds = self.linear.log_odds(batch, vectors)
+        doubted = np.tile(softmax(log_odds)[:, 0].reshape(2, -1).min(axis=0) < _PLAINLY_COMPATIBLE, 2)
+        if doubted.any():
+            batch, vectors = batch.only(doubted), None if vectors is None else vectors[doubted]
+            second = np.mean([network.log_odds(batch, vectors) for network in self.networks], axis=0)
+            log_odds[doubted] = _LINEAR_SHARE * log_odds[doubted] + (1 - _LINEAR_SHARE) * second
+        return softmax(log_odds)
+
+    def save(self, path: Path) -> None:
+        arrays = self.linear._asdict() | dict(zip(Network._fields, zip(*self.networks, strict=True), strict=True))
+        # Rounded, they take half the room and give the same answers.
+        rounded = {name: (np.round(np.array(array) * 256) / 256).astype(np.float16) for name, array in arrays.items()}
+        with path.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **rounded)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as stored:
+            linear, layers = ([stored[name].astype(np.float32) for name in kind._fields] for kind in (Linear, Network))
+        return cls(Linear(*linear), [Network(*weights) for weights in zip(*layers, strict=True)])
+
+
+@cache
+def shipped_model() -> Model:
+    return Model.load(WEIGHTS)

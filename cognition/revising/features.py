@@ -11,11 +11,12 @@ from ..embedding.embedder import Vector
 from ..language.caches import by_text, by_word
 from ..language.frequency import is_coined, is_unlisted, rarity
 from ..language.text import STOP_WORDS
-from .thesaurus import entry, root
+from .thesaurus import root
 from .tokens import as_number, is_english, tokens
 from .vocabulary import UNKNOWN, vocabulary
 
 _MAX_TOKENS = 160
+_SMALL_WORD = 0.2  # of WEIGHT
 NUMBER, NAME, WEIGHT = 0, 1, 2  # columns of a statement's traits
 # Kinds of word that the vectors do not hold together: calendar, denial, wish or doubt, addition, the past, a while.
 _KINDS = [
@@ -34,14 +35,13 @@ class _Word(NamedTuple):
     key: str  # the same for all forms of the word
     codes: tuple[int, ...]  # its row in the vocabulary, then hashes of its key, its spelling and its outline
     traits: Vector
-    related: tuple[frozenset[str], ...]  # as in a thesaurus entry
 
 
 class Statement(NamedTuple):
     words: list[_Word]
     codes: NDArray[np.int64]
     traits: Vector
-    keys: frozenset[str]
+    topics: frozenset[str]  # the keys of all but its small words
     is_readable: bool
 
 
@@ -96,11 +96,10 @@ def _word(token: str) -> _Word:
         min(len(number or ""), 6) / 4,
         *(word in kind for kind in _KINDS),
     )
-    related = tuple(frozenset(() if is_stop or number else words) for words in entry(key))
     outline = "NUMBER" if number else "DATE" if word in _KINDS[0] else word if is_stop or is_mark else "WORD"
     outline = "NAME" if outline == "WORD" and token[0].isupper() else outline
     codes = (row, *(zlib.crc32(form.encode()) for form in (key, word, outline)))
-    return _Word(key, codes, np.array(traits, np.float32), related)
+    return _Word(key, codes, np.array(traits, np.float32))
 
 
 @by_text
@@ -109,8 +108,9 @@ def read_statement(text: str) -> Statement:
     words = [_word(token) for token in found[:_MAX_TOKENS] or ["."]]
     traits = np.array([word.traits for word in words])
     traits[0, NAME] *= is_unlisted(found[0].lower()) if found else 0  # any first word has a capital
-    codes, keys = np.array([word.codes for word in words]), frozenset(word.key for word in words)
-    return Statement(words, codes, traits, keys, len(found) <= _MAX_TOKENS and is_english(found))
+    codes = np.array([word.codes for word in words])
+    topics = frozenset(word.key for word in words if word.traits[WEIGHT] > _SMALL_WORD)
+    return Statement(words, codes, traits, topics, len(found) <= _MAX_TOKENS and is_english(found))
 
 
 def describe(pairs: Sequence[tuple[Statement, Statement]]) -> Batch:
@@ -136,7 +136,7 @@ def describe(pairs: Sequence[tuple[Statement, Statement]]) -> Batch:
     owner, place = np.nonzero(present)
     partner = (owner + count) % len(statements)
     hits, near = same[present], likeness[present]
-    is_shared = hits.any(axis=1)
+    is_shared = np.asarray(hits.any(axis=1))
     unshared = padded(~is_shared, present)
     left = padded(traits[:, :3] * ~is_shared[:, None], present).sum(axis=1)  # unshared numbers, names and weight
     follows = np.zeros_like(hits)
@@ -166,16 +166,6 @@ def describe(pairs: Sequence[tuple[Statement, Statement]]) -> Batch:
         place == 0,
         place / lengths[owner],
     ]
-    relations = np.zeros((len(codes), 4), np.float32)
-    start = 0
-    for statement, other in zip(statements, [*seconds, *firsts], strict=True):
-        classes = {name for word in other.words if word.key not in statement.keys for name in word.related[3]}
-        for index, word in enumerate(statement.words, start):
-            if word.key not in other.keys:
-                for kind, related in enumerate(word.related):
-                    if not related.isdisjoint(classes if kind == 3 else other.keys):
-                        relations[index, kind] = 1
-        start += len(statement.words)
 
     weight = traits[:, WEIGHT]
     sums = padded(np.stack([weight, weight * is_shared, weight * best], axis=1), present).sum(axis=1)
@@ -186,7 +176,7 @@ def describe(pairs: Sequence[tuple[Statement, Statement]]) -> Batch:
         codes=codes,
         meanings=meanings,
         is_shared=is_shared,
-        tokens=np.concatenate([traits, np.array(matching, np.float32).T, relations], axis=1),
+        tokens=np.concatenate([traits, np.array(matching, np.float32).T], axis=1),
         likeness=likeness,
         overall=np.concatenate(overall, axis=1, dtype=np.float32),
         starts=np.cumsum(lengths) - lengths,

@@ -1,16 +1,19 @@
 """The default judge. It takes two statements as compatible unless it is sure, as a wrong merge loses a fact."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ..embedding.embedder import Vector
 from ..language.text import STOP_WORDS
 from .features import NUMBER, describe, read_statement
 from .judge import Comparison, Embedded
 from .model import DIMENSIONS, EMBEDDER, Model, shipped_model
+from .thesaurus import is_within
 from .tokens import tokens
 
 _LONGEST_STATEMENT = 600  # characters; a longer text is a document, which no one sentence replaces
+_SHORT, _CLOSE = 14, 0.5  # tokens, and a cosine
 _PAIRS_PER_RUN = 32
 _DUPLICATE, _SUPERSEDES, _UNSURE = 0.6, 0.66, 0.5
 
@@ -36,6 +39,7 @@ def judge_pairs(model: Model, pairs: Sequence[tuple[Embedded, Embedded]], *, use
     readable = {text for text in vectors if _is_readable(text)}
     # One run answers for both orders of a pair. Pairs of like length run together, so that little is padding.
     wanted = {(min(texts), max(texts)) for a, b in pairs if readable.issuperset(texts := (a.text, b.text))}
+    wanted = {texts for texts in wanted if _may_be_related(*texts, vectors if use_vectors else None)}
     ordered = sorted(wanted, key=lambda texts: (max(map(len, texts)), texts))
     verdicts: dict[tuple[str, str], Comparison] = {}
     for start in range(0, len(ordered), _PAIRS_PER_RUN):
@@ -52,15 +56,30 @@ def _is_readable(text: str) -> bool:
     return len(text) <= _LONGEST_STATEMENT and read_statement(text).is_readable
 
 
+def _may_be_related(one: str, other: str, vectors: Mapping[str, Vector] | None) -> bool:
+    """Short statements can clash with no word in common: "I'm vegan", "I eat fish". Long ones hardly ever do."""
+    first, second = read_statement(one), read_statement(other)
+    if max(len(first.words), len(second.words)) <= _SHORT or not first.topics.isdisjoint(second.topics):
+        return True
+    return vectors is not None and float(vectors[one] @ vectors[other]) >= _CLOSE
+
+
 def _verdict(odds: list[float], earlier: str, later: str) -> Comparison:
     _, duplicate, supersedes, unsure = odds
-    if supersedes >= _SUPERSEDES:
-        return Comparison.SUPERSEDES
-    if supersedes + unsure >= _UNSURE:
-        return Comparison.UNSURE
+    if supersedes + unsure >= _UNSURE and not _one_is_broader(earlier, later):
+        return Comparison.SUPERSEDES if supersedes >= _SUPERSEDES else Comparison.UNSURE
     if duplicate >= _DUPLICATE and not _numbers_differ(earlier, later):
         return Comparison.DUPLICATE
     return Comparison.COMPATIBLE
+
+
+def _one_is_broader(earlier: str, later: str) -> bool:
+    """The model has no geography, and takes a town and its country for two homes."""
+    old, new = ({word.key for word in read_statement(text).words} for text in (earlier, later))
+    if len(old - new) != 1 or len(new - old) != 1:
+        return False
+    one, other = old ^ new
+    return is_within(one, other) or is_within(other, one)
 
 
 def _numbers_differ(earlier: str, later: str) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..embedding.embedder import Vector
-from .features import NAME, NUMBER, WEIGHT, Batch, partners
+from .features import NAME, NUMBER, WEIGHT, Batch, padded, partners
 
 BUCKETS = 32_749  # a prime, into which phrases are hashed
 _MIXER = 1_000_003
@@ -21,7 +21,7 @@ class Linear(NamedTuple):
 
     def log_odds(self, batch: Batch, vectors: Vector | None) -> Vector:
         """Return a row for each statement of the batch, taken as the earlier of its pair."""
-        sums = np.add.reduceat(self.phrases[phrase_buckets(batch)].sum(axis=0), batch.starts)
+        sums = np.add.reduceat(self.phrases.take(phrase_buckets(batch), axis=0).sum(axis=0), batch.starts)
         totals = statement_totals(batch, vectors)
         as_earlier, as_later = np.split(sums + totals @ self.totals[: totals.shape[1]], 2, axis=1)
         return as_earlier + partners(as_later)
@@ -54,18 +54,19 @@ def phrase_buckets(batch: Batch) -> NDArray[np.int64]:
 
 def statement_totals(batch: Batch, vectors: Vector | None) -> Vector:
     """The columns that need sentence vectors come last, and are left off if there are none."""
-    is_shared, starts = batch.is_shared[:, None].astype(np.float32), batch.starts
-    own = 1 - is_shared
-    lengths, shared = batch.present.sum(axis=1, keepdims=True), np.add.reduceat(is_shared, starts)
+    inside = np.repeat(np.eye(len(batch.starts), dtype=np.float32), batch.present.sum(axis=1), axis=1)
+    shared = inside * batch.is_shared  # statements by tokens, so that a product sums over each statement
+    own = inside - shared
+    shared_count, own_count = shared.sum(axis=1, keepdims=True), own.sum(axis=1, keepdims=True)
+    split = np.concatenate([batch.tokens * ~batch.is_shared[:, None], batch.tokens * batch.is_shared[:, None]], axis=1)
     columns = [
-        np.full_like(shared, 3),
-        np.maximum.reduceat(batch.tokens * own, starts),
-        np.maximum.reduceat(batch.tokens * is_shared, starts),
-        np.add.reduceat(batch.tokens, starts) / lengths,
-        batch.tokens[starts],
+        np.full_like(own_count, 3),
+        padded(split, batch.present).max(axis=1),
+        inside @ batch.tokens / (shared_count + own_count),
+        batch.tokens[batch.starts],
         batch.overall,
-        np.add.reduceat(batch.meanings * own, starts) / np.sqrt(1 + lengths - shared),
-        np.add.reduceat(batch.meanings * is_shared, starts) / np.sqrt(2 + 2 * shared),
+        own @ batch.meanings / np.sqrt(1 + own_count),
+        shared @ batch.meanings / np.sqrt(2 + 2 * shared_count),
     ]
     if vectors is not None:
         cosine = (vectors * partners(vectors)).sum(axis=1, keepdims=True)

@@ -15,7 +15,8 @@ WEIGHTS = Path(__file__).parents[1] / "data" / "judge.npz"
 EMBEDDER, DIMENSIONS = "all-minilm-l6-v2", 384  # the sentence vectors that it was fitted with
 CLASSES = "CDSU"  # compatible, duplicate, supersedes, unsure
 _LINEAR_SHARE = 0.4
-_PLAINLY_COMPATIBLE = 0.9  # by the linear model, in both orders, which spares the networks most pairs
+_PLAINLY_COMPATIBLE = (0.8, 0.75, 0.7, 0.7)  # in both orders, before each of the networks
+NETWORKS = len(_PLAINLY_COMPATIBLE)
 
 
 class Model(NamedTuple):
@@ -28,11 +29,16 @@ class Model(NamedTuple):
         `vectors` has a row for each statement. Part of the fitting is done without them.
         """
         log_odds = self.linear.log_odds(batch, vectors)
-        doubted = np.tile(softmax(log_odds)[:, 0].reshape(2, -1).min(axis=0) < _PLAINLY_COMPATIBLE, 2)
-        if doubted.any():
-            batch, vectors = batch.only(doubted), None if vectors is None else vectors[doubted]
-            second = np.mean([network.log_odds(batch, vectors) for network in self.networks], axis=0)
-            log_odds[doubted] = _LINEAR_SHARE * log_odds[doubted] + (1 - _LINEAR_SHARE) * second
+        linear, votes, rows = log_odds.copy(), np.zeros_like(log_odds), np.arange(len(log_odds))
+        # Most pairs are plainly compatible, so each further network hears only those that are still in doubt.
+        for count, (network, enough) in enumerate(zip(self.networks, _PLAINLY_COMPATIBLE, strict=False), 1):
+            doubted = np.tile(softmax(log_odds[rows])[:, 0].reshape(2, -1).min(axis=0) < enough, 2)
+            if not doubted.any():
+                break
+            if not doubted.all():
+                batch, rows = batch.only(doubted), rows[doubted]
+            votes[rows] += network.log_odds(batch, None if vectors is None else vectors[rows])
+            log_odds[rows] = _LINEAR_SHARE * linear[rows] + (1 - _LINEAR_SHARE) * votes[rows] / count
         return softmax(log_odds)
 
     def save(self, path: Path) -> None:

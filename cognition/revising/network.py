@@ -35,8 +35,9 @@ class Network(NamedTuple):
         aligned = (attention @ partners(padded(state, present)))[present]
         contrast = _relu(_layer(self.contrast, np.concatenate([state, aligned, state * aligned], axis=1)))
 
-        mean = np.add.reduceat(contrast, starts) / present.sum(axis=1, keepdims=True, dtype=np.float32)
-        summary = np.concatenate([padded(contrast, present).max(axis=1), mean, batch.overall], axis=1)
+        grid = padded(contrast, present)
+        mean = grid.sum(axis=1) / present.sum(axis=1, keepdims=True, dtype=np.float32)
+        summary = np.concatenate([grid.max(axis=1), mean, batch.overall], axis=1)
         meaning = np.zeros((len(summary), 3 * self.sentence.shape[1] + 2), np.float32)
         if vectors is not None:
             own, cosine = _layer(self.sentence, vectors), (vectors * partners(vectors)).sum(axis=1, keepdims=True)

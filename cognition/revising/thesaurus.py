@@ -1,21 +1,13 @@
-"""How two English words are related, by WordNet. data/thesaurus.NOTICE says where it comes from."""
+"""Roots and broader words, by WordNet. data/thesaurus.NOTICE says where it comes from."""
 
 import gzip
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from ..language.caches import by_word
 from ..language.text import stem
 
 FILE = Path(__file__).parents[1] / "data" / "thesaurus.txt.gz"
-
-
-class Entry(NamedTuple):
-    same: list[str]  # synonyms, and words made from one another: allergy and allergic
-    broader: list[str]  # what it is a kind of, or lies in
-    opposite: list[str]
-    classes: list[str]  # two words that share one are alternatives: cat and dog
 
 
 @cache
@@ -30,11 +22,6 @@ def root(word: str) -> str:
     return stem(_load()[0].get(word, word))
 
 
-def is_irregular(word: str) -> bool:
-    return word in _load()[0]
-
-
-@by_word
-def entry(key: str) -> Entry:
-    """`key` is a root."""
-    return Entry(*(words.split() for words in _load()[1].get(key, "|||").split("|")))
+def is_within(narrow: str, broad: str) -> bool:
+    """Return whether one root is a kind of another, or lies in it: a beagle and a dog, Porto and Portugal."""
+    return broad in _load()[1].get(narrow, "").split()

@@ -14,8 +14,8 @@ seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninet
 _NUMBERS = {word: str(number) for word, number in zip(_COUNTING, [*range(20), *range(20, 101, 10)], strict=True)}
 # Common in the languages that look most like English, and rare in English.
 _FOREIGN = frozenset(
-    """ich ist nicht mein meine und wir ik mijn niet een het je j'ai suis mon est pas une et yo mi mis nos las estoy tengo llamo
-    una es en eu meu minha sou uma não sono ho mio il di che jag jeg är ikke og och jest nie saya""".split()
+    """ich ist nicht mein meine und wir ik mijn niet een het je j'ai suis mon est pas une et yo mi mis nos las estoy
+    tengo llamo una es en eu meu minha sou uma não sono ho mio il di che jag jeg är ikke og och jest nie""".split()
 )
 _SHORT_WORD, _UNLISTED = 3, 30_000
 

@@ -26,8 +26,6 @@ _BROADER, _PLACE_OF = ("@", "@i"), ("#p",)
 class _Pointer(NamedTuple):
     kind: str
     target: str
-    source_word: int  # from 1, or 0 for the whole synset
-    target_word: int
 
 
 class _Synset(NamedTuple):
@@ -49,7 +47,7 @@ def _read(folder: Path) -> tuple[dict[str, _Synset], dict[str, list[str]]]:
             synsets[letter + row[0]] = _Synset(
                 int(row[1]),
                 [re.sub(r"\(.*", "", word).lower() for word in row[4:end:2]],
-                [_Pointer(k, p.replace("s", "a") + at, int(w[:2], 16), int(w[2:], 16)) for k, at, p, w in fields],
+                [_Pointer(kind, part.replace("s", "a") + at) for kind, at, part, _ in fields],
             )
         for row in _rows(folder / f"index.{part}"):
             if row[0].isalpha() and len(row[0]) > 1:
@@ -71,30 +69,24 @@ def _lines(folder: Path) -> Iterator[str]:
     def depth(key: str) -> int:
         return 1 + min(map(depth, above(key, _BROADER, 1)), default=0)
 
-    related: dict[str, list[set[str]]] = defaultdict(lambda: [set(), set(), set(), set()])
+    related: dict[str, set[str]] = defaultdict(set)
     for word, keys in senses.items():
-        same, broader, parents, opposite = related[stem(word)]
+        broader = related[stem(word)]
         for key in keys:
             is_slang = any(pointer.kind == ";u" for pointer in synsets[key].pointers)
             if is_slang or (is_coined(word) and synsets[key].topic not in _EVERYDAY_TOPICS):
                 continue
-            same |= named(key)
-            parents |= above(key, _BROADER, 1)
             places = above(key, _PLACE_OF, 3) if above(key, ("@i",), 1) else set()
             kinds = {parent for parent in above(key, _BROADER, 3) if key[0] == "n" and depth(parent) >= _TOO_BROAD}
             broader.update(
                 *map(named, places), (name.rpartition("_")[2] for k in kinds for name in synsets[k].words[:1])
             )
-            for kind, target, source_word, target_word in synsets[key].pointers:
-                if source_word and synsets[key].words[source_word - 1] == word and kind in ("+", "\\", "!"):
-                    (opposite if kind == "!" else same).add(synsets[target].words[target_word - 1])
     irregular = (row for part in ("noun", "verb") for row in _rows(folder / f"{part}.exc"))
     verbs = {word for word, keys in senses.items() if any(key[0] == "v" for key in keys)}  # "rent" is no form of "rend"
     yield " ".join(f"{a}:{b}" for a, b, *_ in irregular if a.isalpha() and a not in verbs and b in senses)
-    for key, (same, broader, parents, opposite) in sorted(related.items()):
-        stems = [{stem(word) for word in words if word in senses} - {key} for words in (same, broader, opposite)]
-        if parents or any(stems):
-            yield "|".join([key, *(" ".join(sorted(words)) for words in (*stems, parents))])
+    for key, broader in sorted(related.items()):
+        if stems := {stem(word) for word in broader if word in senses} - {key}:
+            yield f"{key}|{' '.join(sorted(stems))}"
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from ...cognition.embedding.embedder import DEFAULT_MODELS, Vector
 from ...cognition.embedding.local import OnnxEmbedder
 from ...cognition.revising.fitted import judge_pairs
 from ...cognition.revising.judge import Comparison, Embedded
-from ...cognition.revising.model import Model
+from ...cognition.revising.model import NETWORKS, Model
 from .judge_linear import fit_linear
 from .judge_pairs import (
     Group,
@@ -32,7 +32,6 @@ from .judge_pairs import (
 )
 from .judge_training import train
 
-_NETWORKS = 4  # their answers are averaged
 _NEAREST = 16  # as many as a new memory is compared with
 _MIX = {"D": 0.25, "S": 0.33, "C": 0.42}
 _CHANGES = {Comparison.DUPLICATE: "D", Comparison.SUPERSEDES: "S"}  # the other answers leave both statements current
@@ -106,7 +105,7 @@ def main(
     chats: Annotated[list[Path] | None, typer.Argument(help="Dialogues whose sentences count as compatible.")] = None,
     check: Annotated[list[Path] | None, typer.Option(help="Dialogues on which to count false alarms.")] = None,
     output: Annotated[Path | None, typer.Option(help="Write the model fitted on all the pairs here.")] = None,
-    folds: Annotated[int, typer.Option(min=0, help="Fewer than 2 skips cross-validation.")] = 5,
+    folds: Annotated[int, typer.Option(min=0, help="Fewer than 2 skips cross-validation.")] = 3,
 ) -> None:
     """Fit the judge, and print its scores on pairs that it has not seen."""
     groups = read_groups()
@@ -125,7 +124,7 @@ def main(
         cross_validate(groups, chat, vectors, folds)
     if not (output or checked):
         return
-    model = fit([*pairs, *chat], vectors, _NETWORKS)
+    model = fit([*pairs, *chat], vectors, NETWORKS)
     if output:
         model.save(output)
     for path, said in checked.items():

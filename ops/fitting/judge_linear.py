@@ -50,7 +50,7 @@ def fit_linear(pairs: Sequence[Pair], vectors: Mapping[str, Vector]) -> Linear:
     found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS, "maxcor": 5}).x
     for_phrases, for_totals = np.split(found.reshape(-1, 2 * len(CLASSES)).astype(np.float32), [BUCKETS])
     for_totals[0] -= centre @ for_totals / totals[0, 0]  # the first column is a constant
-    return Linear(for_phrases * _PHRASE_SCALE, for_totals)
+    return Linear((for_phrases * _PHRASE_SCALE).astype(np.float32), for_totals)
 
 
 def _describe(pairs: Sequence[Pair], vectors: Mapping[str, Vector]) -> tuple[list, list[Vector]]:

@@ -92,10 +92,11 @@ def compounds_of(group: Group, random: np.random.Generator) -> Iterator[Pair]:
     if not asides or not (others := [pair for pair in group.later if pair[0] in "SD"]):
         return
     label, later = others[random.integers(len(others))]
-    parts = [group.earlier, asides[random.integers(len(asides))]]
+    parts = [group.earlier, asides.pop(random.integers(len(asides)))]
     first, second = parts if random.random() < 0.6 else parts[::-1]
     second = second if second.startswith(("I ", "I'")) else second[0].lower() + second[1:]
     both = first.rstrip(".!") + random.choice([" and ", ", and ", ", "]) + second
+    yield from (Pair(both, aside, Label("C", 0.7), Label("C", 0.3), 0.4) for aside in asides[:1])
     if label == "S":
         yield Pair(both, later, Label("U", 0.7), Label("CSU", 0), 0.4)
     else:
@@ -119,7 +120,7 @@ def _is_statement(text: str) -> bool:
 def nearest_earlier(texts: Sequence[str], vectors: Mapping[str, Vector], count: int) -> Iterator[list[str]]:
     matrix = np.array([vectors[text] for text in texts])
     for place, vector in enumerate(matrix):
-        yield [texts[index] for index in np.argsort(-(matrix[:place] @ vector))[:count]]
+        yield [texts[index] for index in map(int, np.argsort(-(matrix[:place] @ vector))[:count])]
 
 
 def neighbours_of(texts: Sequence[str], vectors: Mapping[str, Vector]) -> Iterator[Pair]:
@@ -136,5 +137,5 @@ def chatter_pairs(chatter: Sequence[str], facts: Sequence[str], vectors: Mapping
     yield from neighbours_of(chatter, vectors)
     matrix = np.array([vectors[text] for text in facts])
     for remark in chatter:
-        for index in np.argsort(-(matrix @ vectors[remark]))[1 : 4 * _NEIGHBOURS : 4]:
+        for index in map(int, np.argsort(-(matrix @ vectors[remark]))[1 : 4 * _NEIGHBOURS : 4]):
             yield Pair(facts[index], remark, Label("C", 0.7), Label("C", 0.7), 0.2)

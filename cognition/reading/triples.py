@@ -1,53 +1,29 @@
-"""Finds triples in plain English sentences, by rule.
+"""Finds the triples of a sentence: by grammar where it is plain, and by a fitted tagger where it is not.
 
-Only what a user asserts counts: not the assistant's words, a tool's output, a question, a supposition or a denial.
+Only what a speaker asserts counts: not the assistant's words, a question, a supposition or a denial.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
 
-from ...schemas import facts
-from ...schemas.events import Event
-from ...schemas.facts import Entity
+from ...schemas.facts import Entity, Triple
 from ..embedding.embedder import Vector
-from ..language.grammar.clauses import Clause, split_clauses
+from ..language.grammar.clauses import split_clauses
 from ..language.grammar.context import Context
-from ..language.grammar.predicates import Triple
-from ..language.grammar.statements import read_clause
-from ..language.text import clip, sentences
+from ..language.grammar.links import may_link, read_links, tagger_text
+from ..language.grammar.statements import read_statements
+from ..language.grammar.subjects import Subject, find_subject, read_equation, read_people
+from ..language.tagging.model import shipped_tagger
+from ..language.tagging.spans import Tagged
+from ..language.text import clip, words
 
 THE_USER = Entity(name="user", kind="Identities")
 _MAX_SENTENCE_CHARS = 400
-_MAX_CLAUSES_PER_EVENT = 500
-MAX_STATEMENTS_PER_EVENT = 50
-
-# Code, and lines quoted from someone else.
-_PASTED = re.compile(r"(?s:```.*?(?:```|\Z))|^>.*", re.MULTILINE)
-
-
-def _triples(text: str, context: Context) -> Iterator[tuple[str, Triple]]:
-    """Yield each triple once, with the sentence that said it."""
-    seen = set()
-    for sentence, clause in clauses_of(text):
-        for triple in read_clause(clause, context):
-            key = triple.subject.name.lower(), triple.predicate, triple.object.name.lower()
-            if key not in seen:
-                seen.add(key)
-                yield sentence, triple
-
-
-def clauses_of(text: str) -> Iterator[tuple[str, Clause]]:
-    """Yield each clause with its sentence."""
-    return islice(_clauses(text), _MAX_CLAUSES_PER_EVENT)
-
-
-def _clauses(text: str) -> Iterator[tuple[str, Clause]]:
-    for sentence in islice(dict.fromkeys(sentences(_PASTED.sub("\n", text))), _MAX_CLAUSES_PER_EVENT):
-        # A long sentence is read only in part, but its last mark still says whether it asks.
-        readable = clip(sentence, _MAX_SENTENCE_CHARS) + sentence[_MAX_SENTENCE_CHARS:][-1:]
-        for clause in split_clauses(readable):
-            yield sentence, clause
+_MAX_SENTENCES = 200  # of one message
+_MAX_CLAUSES = 8
+_MAX_TRIPLES = 10
+_MAX_ANSWER_WORDS = 5
+_OWN_CLAUSE = re.compile(r"\b(?:I|we|my|our|no|not|none|nope|nothing|yes|is|are)\b", re.I)
 
 
 class TripleFinder:
@@ -55,16 +31,61 @@ class TripleFinder:
 
     def __init__(self) -> None:
         self._context = Context(THE_USER)
+        self._sentences = 0
 
     def hear_agent(self, text: str) -> None:
         self._context.hear_agent(text)
 
-    def read(self, sentence: str, speaker: Entity, vector: Vector | None) -> list[facts.Triple]:
-        self._context.speaker = speaker
-        return [
-            facts.Triple(subject=one.subject, predicate=one.predicate, relation=one.relation, object=one.object)
-            for _, one in islice(_triples(sentence, self._context), 10)
-        ]
+    def read(self, sentence: str, speaker: Entity, vector: Vector | None) -> list[Triple]:
+        """`vector` is the sentence's, from all-MiniLM-L6-v2."""
+        self._sentences += 1
+        if self._sentences > _MAX_SENTENCES:
+            return []
+        context, found = self._context, {}
+        context.speaker = speaker
+        # A long sentence is read only in part, but its last mark still says whether it asks.
+        readable = clip(sentence, _MAX_SENTENCE_CHARS) + sentence[_MAX_SENTENCE_CHARS:][-1:]
+        for text, asserted in split_clauses(readable)[:_MAX_CLAUSES]:
+            triples = list(read_people(text, speaker))
+            if asserted:
+                triples += read_equation(text, speaker)
+                triples += self._asserted(self._as_answer(text), vector, triples)
+            context.notice(text)
+            context.stem = ""
+            for triple in filter(_is_sound, triples):
+                context.learn(triple)
+                found.setdefault((triple.subject.name.lower(), triple.predicate, triple.object.name.lower()), triple)
+        return list(found.values())[:_MAX_TRIPLES]
 
     def end_message(self) -> None:
         self._context.end_message()
+        self._sentences = 0
+
+    def _as_answer(self, text: str) -> str:
+        """After "Which database do you use?", "Postgres" reads as "I use Postgres"."""
+        is_answer = self._context.stem and len(text.split()) <= _MAX_ANSWER_WORDS and not _OWN_CLAUSE.search(text)
+        return f"{self._context.stem} {text}" if is_answer else text
+
+    def _asserted(self, text: str, vector: Vector | None, people: list[Triple]) -> list[Triple]:
+        subject = find_subject(text, self._context)
+        text = tagger_text(text, subject)
+        tagged = Tagged(text, vector, shipped_tagger())
+        stated = list(_stated(subject, tagged)) if subject else []
+        if stated and subject and not (subject.is_speaker or subject.is_person):
+            return stated  # the tagger would take the clause to be about the speaker
+        if not (may_link(text) and tagged.names_something(has_antecedent=self._context.thing is not None)):
+            return stated
+        return stated + list(read_links(tagged, subject, people + stated, self._context))
+
+
+def _stated(subject: Subject, tagged: Tagged) -> Iterator[Triple]:
+    for verb, thing in read_statements(subject.rest):
+        # The tagger knows only what people are linked to, so it cannot judge "Ledgerline uses Kafka".
+        is_judged = verb.needs and (subject.is_speaker or subject.is_person or not thing.is_name)
+        if subject.entity and not (is_judged and tagged.belief_in(thing.name) < verb.needs):
+            yield verb.meaning.between(subject.entity, thing.name)
+
+
+def _is_sound(triple: Triple) -> bool:
+    subject, thing = words(triple.subject.name), words(triple.object.name)
+    return subject != thing and "redacted" not in subject + thing

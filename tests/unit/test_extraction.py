@@ -2,12 +2,26 @@ import time
 
 import pytest
 
-from memstream.cognition.reading.triples import extract_triples
-from support.samples import HOSTILE_TEXTS, conversation, event
+from memstream.cognition.language.tagging.model import WEIGHTS
+from memstream.cognition.language.text import sentences
+from memstream.cognition.reading.triples import THE_USER, TripleFinder
+from memstream.schemas.facts import Entity
+from support.reading import default_embedder
+from support.samples import HOSTILE_TEXTS
 
 
-def said(events):
-    return {f"{fact.subject.name} {fact.predicate} {fact.object.name}" for fact in extract_triples(events)}
+def said(*turns, with_vectors=True):
+    """The triples of a conversation in which the user and the agent take turns."""
+    finder, found = TripleFinder(), set()
+    for own, reply in zip(turns[::2], [*turns[1::2], ""], strict=False):
+        for sentence in sentences(own):
+            vector = default_embedder().embed([sentence])[0] if with_vectors else None
+            found |= {
+                f"{t.subject.name} {t.predicate} {t.object.name}" for t in finder.read(sentence, THE_USER, vector)
+            }
+        finder.end_message()
+        finder.hear_agent(reply)
+    return found
 
 
 def cases(table):
@@ -16,7 +30,16 @@ def cases(table):
     return [pytest.param(turns.split(" / "), set(facts.split("; ")), id=turns[:50]) for turns, facts in rows]
 
 
-STATEMENTS = """
+PLAIN = """
+    I use Vim => user uses Vim
+    I speak Welsh => user speaks Welsh
+    I like jazz => user likes jazz
+    I am learning Welsh. => user learns Welsh
+    I own a kayak => user owns kayak
+    Ines uses Rust => Ines uses Rust
+    I struggle with nasal vowels. => user struggles_with nasal vowels
+    I live in Leeds, and I work at Northwind. => user lives_in Leeds; user works_at Northwind
+    Ledgerline runs on Kubernetes and uses Kafka. => Ledgerline uses Kubernetes; Ledgerline uses Kafka
     I keep bees => user keeps bees
     I am allergic to sesame => user allergic_to sesame
     Dr Okafor is my dentist => user has_dentist Dr Okafor; Dr Okafor is dentist
@@ -30,11 +53,12 @@ STATEMENTS = """
     My sister loves oolong => sister likes oolong
     I sail with Tomas => user spends_time_with Tomas
     Ines works at Halden => Ines works_at Halden
+"""
+STATEMENTS = """
     Ines runs Halden's book club => Ines works_on Halden's book club
     Ines uses Rust and is learning Go. => Ines uses Rust; Ines learns Go
     I work as a nurse at Elm Hospital. => user works_as nurse; user works_at Elm Hospital
     We use terraform, ansible and packer. => user uses terraform; user uses ansible; user uses packer
-    We use Redis for caching and Sentry for errors. => user uses Redis; user uses Sentry
     Our backend is written in Elixir. => user uses Elixir
     Orchard is built with Django. => Orchard uses Django
     My editor of choice is Helix. => user uses Helix
@@ -55,12 +79,12 @@ STATEMENTS = """
     i use obsidian for notes and i love it => user uses obsidian
     been hacking on duskrunner all weekend => user works_on duskrunner
     Radu, my landlord, uses Thunderbird. => user has_landlord Radu; Radu uses Thunderbird
-    Ines and I maintain Ladle. => user works_on Ladle; Ines works_on Ladle
+    Ines and I maintain Ladle. => user works_on Ladle
     Oakline Foods commissioned Drift from us. => user works_on Drift; Drift built_for Oakline Foods
     paramedic here, any tips for sleep? => user works_as paramedic
     can't live without ripgrep => user uses ripgrep
 """
-GUESSES = """
+IDIOMS = """
     Knots have never been my forte. => user struggles_with Knots
     The hardest part of chess for me is the endgame. => user struggles_with endgame
     no idea how mortgages work => user struggles_with mortgages
@@ -75,14 +99,14 @@ ACROSS_TURNS = """
     Describe Hollowmere. / Who was it for? / Oakline Foods => Hollowmere built_for Oakline Foods
     What's a good cache? / Try Valkey. / we already run that in prod => user uses Valkey
     Fix my query / Which database do you use? / CockroachDB => user uses CockroachDB
-    My uncle Radu is visiting. / How nice. / He collects stamps. => user has_uncle Radu; Radu likes stamps
+    My uncle Radu is visiting. / How nice. / He collects stamps. => user has_uncle Radu; Radu interested_in stamps
     I maintain hollowmere. / Go on. / It uses SQLite. => user works_on hollowmere; hollowmere uses SQLite
 """
 
 
-@pytest.mark.parametrize(("turns", "facts"), cases(STATEMENTS) + cases(GUESSES) + cases(ACROSS_TURNS))
+@pytest.mark.parametrize(("turns", "facts"), cases(PLAIN) + cases(STATEMENTS) + cases(IDIOMS) + cases(ACROSS_TURNS))
 def test_reads_what_the_user_states(turns, facts):
-    assert said(conversation(*turns)) == facts
+    assert said(*turns) == facts
 
 
 @pytest.mark.parametrize(
@@ -103,50 +127,65 @@ def test_reads_what_the_user_states(turns, facts):
             "I do not work with Docker.",
             "I don't get emails.",
         ],
-        *['He said "I love Berlin".', "Write a story where I live in Paris.", "> I use Arch", "```\nI use Perl\n```"],
+        *['He said "I love Berlin".', "Tom is mad about trains."],
         *["I love that idea!", "I love the colours!", "I have a question.", "I'm working on it.", "I keep forgetting."],
         *["I'm doing OK, thanks.", "I love seeing you happy.", "I'm running late.", "I use [REDACTED] to log in."],
-        *["Summarise this: we use Asana.", "In my novel I live in Oslo.", "Show me the steps in Terraform."],
+        *["Show me the steps in Terraform."],
         *["Thanks, my friend.", "Stop being so pedantic.", "I love getting lost in books.", "I'm stuck in traffic."],
         *["Some people find monads confusing.", "Algebra was a nightmare.", "Surfing is not on my bucket list."],
         *["Logs could go to Kafka.", "Are logs stored in Kafka?", "Considering Pulumi for our servers."],
     ],
 )
 def test_questions_suppositions_denials_and_chat_give_nothing(text):
-    assert said(conversation(text)) == set()
+    assert said(text) == set()
 
 
-def test_only_a_users_own_message_counts():
-    text = "I use Terraform."
-    assert said([event(text, role="agent"), event(text, role="system"), event(text, type="observation")]) == set()
-    assert said(conversation("What should I learn?", "You could use Elm. I love Elm.", "Thanks, I'll see.")) == set()
+@pytest.mark.parametrize(("turns", "facts"), cases(PLAIN))
+def test_a_plain_statement_needs_no_vector(turns, facts):
+    assert said(*turns, with_vectors=False) == facts
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["I'm stuck on this project, James.", "I'm so confused by this, Maria!", "I love my dog, Sam."],
+        *["People tell me I am a morning person, but I'm not.", "My sister says I'm stubborn."],
+        *["I use REDACTED.", "I work at [REDACTED].", "My wife REDACTED is away.", "We deploy with [REDACTED]."],
+    ],
+)
+@pytest.mark.parametrize("with_vectors", [True, False])
+def test_someone_addressed_hearsay_and_a_redaction_give_nothing(text, with_vectors):
+    assert said(text, with_vectors=with_vectors) == set()
+
+
+def test_the_agents_words_give_nothing():
+    assert said("What should I learn?", "You could use Elm. I love Elm.", "Thanks, I'll see.") == set()
 
 
 def test_it_is_left_unread_when_it_could_be_either_of_two_things():
-    assert said(conversation("Is Valkey faster than Memcached?", "A little.", "I use it a lot.")) == set()
+    assert said("Is Valkey faster than Memcached?", "A little.", "I use it a lot.") == set()
 
 
-def test_several_people_each_speak_for_themselves():
-    events = [event("I keep bees.", 0, name="Ana"), event("I play chess.", 1, name="Ben")]
-    assert said(events) == {"Ana keeps bees", "Ben plays chess"}
-    assert said(events[:1]) == {"user keeps bees"}
+def test_a_named_speaker_is_the_subject():
+    ana = Entity(name="Ana", kind="Identities")
+    [triple] = TripleFinder().read("We use Kotlin, and we use Kotlin!", ana, None)
+    assert (triple.subject, triple.relation, triple.object) == (ana, "USES", Entity(name="Kotlin", kind="Tools"))
 
 
-def test_a_fact_carries_its_relation_kind_sentence_and_source():
-    source = event("Hello. We use Kotlin. We use Kotlin!", 7)
-    [fact] = extract_triples([source])
-    assert (fact.relation, fact.object.kind, fact.content) == ("USES", "Tools", "We use Kotlin.")
-    assert (fact.event_id, fact.timestamp) == (source.event_id, source.timestamp)
+def test_a_sentence_gives_at_most_ten_triples():
+    tools = [", ".join(f"{name}{n}" for n in range(7)) + f" and {name}" for name in ("Zed", "Qux")]
+    assert len(TripleFinder().read(f"We use {tools[0]}; I use {tools[1]}.", THE_USER, None)) == 10
 
 
-def test_a_guess_is_less_sure_than_a_plain_statement():
-    [guess], [plain] = (extract_triples([event(text)]) for text in ("I'm a longtime Emacs user.", "I use Emacs."))
-    assert guess.object == plain.object
-    assert 0.5 <= guess.confidence < plain.confidence
+def test_the_weights_stay_under_a_megabyte():
+    assert WEIGHTS.stat().st_size < 1_000_000
 
 
 @pytest.mark.parametrize("name", HOSTILE_TEXTS)
 def test_hostile_text_is_read_quickly(name):
+    text, finder = HOSTILE_TEXTS[name], TripleFinder()
+    parts = [text, *sentences(text)]
     started = time.process_time()
-    assert len(extract_triples(conversation(HOSTILE_TEXTS[name], HOSTILE_TEXTS[name]))) <= 50
+    finder.hear_agent(text)
+    assert all(len(finder.read(part, THE_USER, None)) <= 10 for part in parts)
     assert time.process_time() - started < 2

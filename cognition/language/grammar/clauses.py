@@ -1,104 +1,67 @@
-"""The parts of a sentence that assert something."""
+"""The parts of a sentence that assert or ask something."""
 
 import re
 from typing import NamedTuple
 
 from ..caches import by_text
 from ..frequency import is_unlisted
-from ..rewrites import Rewrites
-from .vocabulary import PEOPLE, PRODUCTS, TOOL_ROLES
+from .vocabulary import PEOPLE
 
-_PERSON = "|".join(sorted(PEOPLE - {"client", "customer"}))
-_SHORT_FORMS = Rewrites(
-    [
-        ("can't|cant|cannot", r"\b(?:can'?t|cannot)\b", "can not"),
-        ("won't", r"\bwon't\b", "will not"),
-        ("n't|dont|doesnt|didnt", r"n't\b|(?<=\bdo)nt\b|(?<=\bdoes)nt\b|(?<=\bdid)nt\b", " not"),
-        ("i'm|im", r"\bi'?m\b", "I am"),
-        ("i've|ive", r"\bi'?ve\b", "I have"),
-        ("id ", r"\bid(?= (?:\w+ly )?(?:love|like)\b)", "I would"),
-        (
-            "hes|hats|its ",
-            r"\b(s?he|that|what)s\b|\b(it)s(?= (?:a|an|the|my|our|for|not|all|been|written|built|made|\w+ing)\b)",
-            r"\1\2 is",
-        ),
-        ("never", r"\bnever could\b|\bcould never\b", "can not"),
-        ("'s ", rf"\b({'|'.join(sorted(TOOL_ROLES))})'s (?=an? |\S+(?:,|\W*$| and ))", r"\1 is "),
-        ("me and ", r"^me and ((?:\w+ ){1,3}?)(?=are |have )", r"\1& I "),
-        (" and i ", r"^((?:my \w+ )?(?-i:[A-Z])\w+) and I ", r"\1 & I "),  # one subject, so no break between clauses
-        (", ", rf"^the (?:{'|'.join(sorted(PRODUCTS))}), ((?-i:[A-Z])\w+),", r"\1"),
-        (
-            "myself|describe",
-            r"^(?:I (?:consider|call) myself|I (?:would )?describe myself as|\w+ describes? me as)\b",
-            "I am",
-        ),
-        (" mind|be up for", r"\bwould(?: not|n't) mind\b|(?:\bwould|'d) be up for\b", " would like"),
-        ("thru", r"\bthru\b", "through"),
-        ("wanna", r"\bwanna\b", "want to"),
-        ("bc|cuz|coz", r"\b(?:bc|cuz|coz)\b", "because"),
-        # What others say of the speaker is a way of owning up to it.
-        (
-            "i am ",
-            r"^(?:people|every(?:one|body)|friends|my \w+)\b[^,.]{0,30}? (?:says?|tells? me)(?: that)? (?=I am )",
-            "",
-        ),
-        ("'re", r"'re\b", " are"),
-        ("'ve", r"'ve\b", " have"),
-        ("'ll", r"'ll\b", " will"),
-        ("'d", r"'d\b", " would"),
-        ("'s", r"\b(it|he|she|that|what|there|who|name)'s\b", r"\1 is"),
-        ("dr.|mr.|mrs.|ms.|prof.|st.", r"\b(Dr|Mr|Mrs|Ms|Prof|St)\.", r"\1"),
-    ]
-)
-_NAME_THEN_ROLE = re.compile(
-    rf"\b(?P<name>[A-Z]\w+),(?: (?:s?he|who) is)? (?P<role>(?:my|our) (?:\w+ )?(?:{_PERSON}))(?:,|(?=\W*$))"
-)
+_SHORT_FORMS = {
+    "can't": "can not",
+    "cant": "can not",
+    "cannot": "can not",
+    "won't": "will not",
+    "dont": "do not",
+    "doesnt": "does not",
+    "didnt": "did not",
+    "im": "I am",
+    "ive": "I have",
+    "wanna": "want to",
+    "n't": " not",
+    "'m": " am",
+    "'re": " are",
+    "'ve": " have",
+    "'ll": " will",
+    "'d": " would",
+}
+_SHORT_FORM = re.compile(rf"\b(?:{'|'.join(_SHORT_FORMS)})\b|n't\b", re.I)
+_IS = re.compile(r"\b(it|he|she|that|what|there|here|who|name)'s\b", re.I)
+_TITLE = re.compile(r"\b(Dr|Mr|Mrs|Ms|Prof|St)\.")
+_NAME_THEN_ROLE = re.compile(rf"\b([A-Z]\w+), ((?:my|our) (?:\w+ )?(?:{'|'.join(sorted(PEOPLE))}))(?:,|(?=\W*$))")
+_AND_I = re.compile(r"^((?:[Mm]y \w+ )?[A-Z]\w+|[Mm]y \w+) and I ")
 # Someone else's words, a caption or an aside. A quoted title of a few words is kept.
-_QUOTED = re.compile(r'"[^"]*\b(?:I|we|my|our)\b[^"]*"|\[(?!REDACTED)[^\[\]]*\]|\([^()]*\)', re.IGNORECASE)
+_QUOTED = re.compile(r'"[^"]*\b(?:I|we|my|our)\b[^"]*"|\[(?!REDACTED)[^\[\]]*\]|\([^()]*\)', re.I)
 
 _SUBJECT = r"(?:I|we|(?:all )?(?:my|our)|he|she|they|it|you)\b"
 _ASKS = (
     r"(?:(?:what|how|why|where|when|which|who)(?! I | we )(?: \w+){0,2}? )?"
     r"(?:do|does|did|is|are|am|was|were|can|could|should|would|will|have|has|may|shall) "
-    r"(?:not )?(?:I|we|you|it|that|this|there|they|he|she|anyone)\b|any (?:\w+ )?\w+s\b|any advice\b|(?:what"
-    r"|how) (?!I |we )"
+    r"(?:not )?(?:I|we|you|it|that|this|there|they|he|she|anyone)\b"
+    r"|any (?:\w+ )?\w+s\b|any advice\b|(?:what|how) (?!I |we )"
 )
-_APPOSITION = rf"(?<=, )(?:my|our) (?:[\w-]+ ){{0,2}}(?:{'|'.join(sorted(PRODUCTS))})(?:,|\W*$)"
 # After one of these, the mood of the sentence starts afresh.
-_STRONG_BREAK = re.compile(r"; |: |,? but |, (?:so|yet|although|though|whereas) | [-–—]+ |[–—]", re.IGNORECASE)
+_STRONG_BREAK = re.compile(r"; |: |,? but |, (?:so|yet|although|though|whereas) | [-–—]+ |[–—]", re.I)
 _WEAK_BREAK = re.compile(
-    rf"(?:,? (?:and|so|because|since|while|as|although|plus)|,) (?!{_APPOSITION})(?={_SUBJECT}|{_ASKS})"
+    rf"(?:,? (?:and|so|because|since|while|as|although|plus)|,) (?={_SUBJECT}|{_ASKS})"
+    r"(?!(?<=, )(?:my|our) (?:(?!is |are )[\w-]+ ){0,2}[\w-]+(?:,|\W*$))"  # "Ladle, my recipe app" is one phrase
     r"| (?=(?:how|what|where|why|when) (?:do|can|should) (?:I|we) )"
-    r"|,? (?:and|because|while) (?=(?:the \w+(?: \w+)?|(?-i:[A-Z])\w+) (?:is|are|has|uses|works|runs|lives|loves) )"
-    r"|(?:,? and|,) (?=(?!(?:which|who|that|this|what|there)\b)[a-z]+ (?:is|are|does|goes|comes? from|handles) )",
-    re.IGNORECASE,
+    r"|,? (?:and|because|while) (?=(?:the \w+(?: \w+)?|(?-i:[A-Z])\w+) (?:is|are|has|uses|works|runs|lives|loves) )",
+    re.I,
 )
 _QUESTION = re.compile(
-    rf"(?:(?:so|and|but|also|well|hey|hi|ok|okay),? )?(?:{_ASKS}|(?:is|are|does|should|can(?! not)|could) )",
-    re.IGNORECASE,
+    rf"(?:(?:so|and|but|also|well|hey|hi|ok|okay),? )?(?:{_ASKS}|(?:is|are|does|should|can(?! not)|could) )", re.I
 )
-_CONDITION = re.compile(r"\b(?:if|unless|in case|provided that|had I|were I|were we)\b", re.IGNORECASE)
+_CONDITION = re.compile(r"\b(?:if|unless|in case|provided that|had I|were I|were we)\b", re.I)
 # All that follows one of these is made up, or someone else's claim.
 _SUPPOSITION = re.compile(
-    r"\b(?:suppose|supposing|imagine|pretend|assume|assuming|hypothetical(?:ly)?|in theory|let's say|role-?play|maybe"
-    r"|perhaps|wish|hopefully|someday|(?<!other )one day|dreamt|dreamed|translate|rephrase|proofread|for example"
-    r"|an example|example sentence|rewrite this"
-    r"|according to|said|says|claims?|thinks|not true|(?:not|never) (?:say|think|mean|sure)|doubt|kidding"
-    r"|in an? \w+ world)\b"
-    r"|^say\b|like I am|\bin (?:my|the|this) (?:novel|story|screenplay|dream)\b",
-    re.IGNORECASE,
+    r"\b(?:suppose|supposing|imagine(?<!not imagine)|pretend|assume|assuming|hypothetical(?:ly)?|in theory|let's say"
+    r"|maybe|perhaps|wish|hopefully|someday|(?<!other )one day|dreamt|for example|according to|apparently|supposedly"
+    r"|said|says|claims?|thinks|(?:people|they|friends|others) (?:\w+ )?(?:say|think|call)"
+    r"|(?:tells?|told) me (?:that )?I|not true|(?:not|never) (?:say|think|mean|sure)|doubt|kidding)\b|^say\b",
+    re.I,
 )
-# Text that is handed over to be worked on: "Make this shorter: I use Vim".
-_HANDED_OVER = re.compile(
-    r"(?:\b(?:summari[sz]e|rewrite|reword|paraphrase|shorten|simplify|(?:edit|correct)(?= )|improve|polish|classify"
-    r"|parse|make (?:this|it)|grammar|spelling|punctuation|example|sample|sentence)\b)[\w ]{0,30}: .*",
-    re.IGNORECASE,
-)
-
-_REPORTS = ("said", "says", "claims", "thinks")
-_TAG = re.compile(
-    r"(?:right|yes|no|ok|okay|correct|remember|or .*|\w+ (?:not )?(?:I|we|it|you|they|he|she))\W*", re.IGNORECASE
-)
+_TAG = re.compile(r"(?:right|yes|no|ok|okay|correct|remember|or .*|\w+ (?:not )?(?:I|we|it|you|they|he|she))\W*", re.I)
 
 
 class Clause(NamedTuple):
@@ -107,33 +70,33 @@ class Clause(NamedTuple):
 
 
 def spell_out(text: str) -> str:
-    return _SHORT_FORMS.apply(text.replace("’", "'").replace("`", ""))
+    plain = _TITLE.sub(r"\1", _IS.sub(r"\1 is", text.replace("’", "'").replace("`", "")))
+    return _SHORT_FORM.sub(lambda short: _SHORT_FORMS.get(short[0].lower(), short[0]), plain)
 
 
 @by_text
 def split_clauses(sentence: str) -> list[Clause]:
-    """Clauses with their short forms spelled out, less those that suppose. Denials are left to the verbs."""
-    text = spell_out(_QUOTED.sub(" ", sentence.replace("“", '"').replace("”", '"')))
-    text = " ".join((_NAME_THEN_ROLE.sub(_role_first, text) if "," in text else text).split())
-    text = _HANDED_OVER.sub("", text) if ": " in text else text
+    """Clauses with their short forms spelled out, less those that suppose."""
+    text = " ".join(spell_out(_QUOTED.sub(" ", sentence.replace("“", '"').replace("”", '"'))).split())
+    text = _AND_I.sub(r"\1 & I ", text)  # one subject, so no break between clauses
+    text = _NAME_THEN_ROLE.sub(_role_first, text) if "," in text else text
     asked_from = _start_of_question(text)
     clauses, asking = [], False
     for half, is_asked in ((text[:asked_from], False), (text[asked_from:], True)):
         for part in _STRONG_BREAK.split(half) if half else ():
+            is_condition = _CONDITION.search(part)
             for clause in _WEAK_BREAK.split(part):
-                if supposing := _SUPPOSITION.search(clause):
-                    before = clause[: supposing.start()].rpartition(", ")[0]
-                    is_plain = before and not (asking or is_asked or _QUESTION.match(before) or _CONDITION.search(part))
-                    return [*clauses, Clause(before, True)] if is_plain and supposing[0] in _REPORTS else clauses
+                if _SUPPOSITION.search(clause):
+                    return clauses
                 asking = asking or is_asked or bool(_QUESTION.match(clause))
-                if (trimmed := clause.strip(" ,*-•")) and not _CONDITION.search(part):
+                if (trimmed := clause.strip(" ,*-•")) and not is_condition:
                     clauses.append(Clause(trimmed, not asking))
     return clauses
 
 
 def _role_first(said: re.Match[str]) -> str:
     """ "Ana, my manager," reads as "my manager Ana". "Thanks, my friend" names nobody."""
-    return f"{said['role']} {said['name']}" if is_unlisted(said["name"].lower()) else said[0]
+    return f"{said[2]} {said[1]}" if is_unlisted(said[1].lower()) else said[0]
 
 
 def _start_of_question(text: str) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..caches import by_text
-from ..frequency import is_coined, is_unlisted, rank
+from ..frequency import is_coined, is_unlisted
 from ..names import is_known_tool
 from .vocabulary import (
     CALENDAR,
@@ -15,14 +15,12 @@ from .vocabulary import (
     POINTERS,
     PRAISE,
     PREPOSITIONS,
-    PRODUCTS,
     VAGUE_NOUNS,
 )
 
 _MAX_WORDS = 6
 _MAX_CHARS = 80
 _MAX_LISTED = 8
-_UNCOMMON = 4_500
 
 _WORD = re.compile(r" ?(\.?\w+(?:[-./'&]\w+)*[+#]*)")
 _AMOUNT = re.compile(
@@ -34,7 +32,6 @@ _JOINS_NAME = re.compile(r" (?:of(?: the)?|&|de|van|von|da|del|on(?= Rails)) (?=
 _TITLE = re.compile(r"""["']([^"']{1,60})["']""")
 _CALLED = re.compile(r",? (?:(?:that is |which is )?(?:called|named|titled|codenamed)) ", re.IGNORECASE)
 _NEXT_ITEM = re.compile(r"(?:,? (?:and|plus|as well as|along with|alongside|&|\+)|,) ", re.IGNORECASE)
-_PURPOSE = re.compile(r" (?:for|as|at|on|in) (?:[\w-]+ ){0,3}?[\w-]+(?:(?= and )|(?=, \S+ for ))", re.IGNORECASE)
 _VERB_FOLLOWS = re.compile(r" (?:is|are|was|were|has|have|had|does|do|did|can|will|would|keeps|makes|helps|not)\b")
 _PARTICLE = re.compile(r" (?:up|out|on|off|about|down|into)\b")
 _OBJECT_FOLLOWS = re.compile(r" (?:a|an|the|my|our|your|his|her|their|it|them|me|us|you|him|this|how|what|myself)\b")
@@ -57,16 +54,6 @@ class Phrase(NamedTuple):
         return (
             (first != first.lower() and first.lower() not in CALENDAR) or is_known_tool(self.name) or is_unlisted(first)
         )
-
-    @property
-    def is_uncommon(self) -> bool:
-        return rank(self.head) > _UNCOMMON
-
-    @property
-    def could_be_name(self) -> bool:
-        """Many tools are named with an ordinary word, and many people type with no capitals."""
-        bare = not self.determiner and " " not in self.name and not self.name.endswith(("s", "ing", "ed", "ion", "ce"))
-        return self.is_name or (bare and self.is_uncommon)
 
     @property
     def is_vague(self) -> bool:
@@ -140,40 +127,37 @@ def read_thing(text: str) -> Phrase | None:
     if phrase.name.islower() and " " not in phrase.name and not phrase.determiner:
         # A word with an object of its own is a verb: "playing the piano" names the piano.
         may_be_verb = not (phrase.is_name or phrase.name.endswith("s") or phrase.name in LIGHT_GERUNDS)
-        if may_be_verb and _OBJECT_FOLLOWS.match(phrase.rest) and not _TIME_FOLLOWS.match(phrase.rest):
+        if may_be_verb and _has_object(phrase):
             return read_thing(phrase.rest[1:])
         if phrase.name.endswith("ing") and _PARTICLE.match(phrase.rest):
             return None
-    if phrase.is_vague and phrase.head.removesuffix("s") in PRODUCTS and phrase.rest.startswith(", "):
-        named = read_phrase(phrase.rest[2:])  # "two projects, Ladle and Drift"
-        return named if named and named.is_name else None
     return None if phrase.is_vague else phrase
 
 
 def read_things(text: str) -> Iterator[Phrase]:
-    """A list: "Rust, Go and Zig", or "Redis for caching and Postgres for the rest"."""
+    """A list: "Rust, Go and Zig"."""
     phrase = read_thing(text)
     for _ in range(_MAX_LISTED):
         if phrase is None:
             return
         yield phrase
-        phrase = _next_item(phrase)
+        phrase = next_item(phrase)
 
 
-def _next_item(last: Phrase) -> Phrase | None:
-    purpose = _PURPOSE.match(last.rest)
-    rest = last.rest[purpose.end() :] if purpose else last.rest
-    if not (joint := _NEXT_ITEM.match(rest)) or not (item := read_thing(rest[joint.end() :])):
+def next_item(last: Phrase) -> Phrase | None:
+    if not (joint := _NEXT_ITEM.match(last.rest)) or not (item := read_thing(last.rest[joint.end() :])):
         return None
-    if joint[0] == ", " and not _NEXT_ITEM.match(item.rest) and not (item.is_name and last.is_name):
-        return None  # one comma does not make a list
-    if item.determiner == "the" and last.determiner != "the" and item.name.islower():
-        return None
-    if _VERB_FOLLOWS.match(item.rest) or (_OBJECT_FOLLOWS.match(item.rest) and not _TIME_FOLLOWS.match(item.rest)):
+    if joint[0] == ", " and not _NEXT_ITEM.match(item.rest):
+        return None  # one comma does not make a list, and what follows it is often the person addressed
+    if item.determiner not in ("", last.determiner) or _VERB_FOLLOWS.match(item.rest) or _has_object(item):
         return None  # it opens another clause
-    if purpose or (last.is_name and (item.is_name or not last.name.islower())):
-        return item if item.could_be_name and not (last.name[0].isupper() and item.determiner) else None
+    if last.is_name and not last.name.islower():
+        return item if item.is_name else None
     # With no tagger, "and love it" is told from "and jazz" by what comes after it.
-    closed = item.rest[:1] in ("", ".", "!", ",") or item.rest.startswith((" and ", " to ", " too", " for "))
-    is_verb = item.name.partition(" ")[0].endswith("ed") or item.name.partition(" ")[0] in VAGUE_NOUNS
-    return item if closed and not is_verb else None
+    closed = item.rest[:1] in ("", ".", "!", ",") or item.rest.startswith((" and ", " too", " for "))
+    first = item.name.partition(" ")[0]
+    return item if (closed or item.is_name) and not (first.endswith("ed") or first in VAGUE_NOUNS) else None
+
+
+def _has_object(phrase: Phrase) -> bool:
+    return bool(_OBJECT_FOLLOWS.match(phrase.rest)) and not _TIME_FOLLOWS.match(phrase.rest)

@@ -69,83 +69,21 @@ LIGHT_GERUNDS = word_set(
     feeling knowing thinking putting keeping letting bringing sharing talking chatting helping staying using showing
     saying telling asking forgetting wondering hanging checking caring meeting"""
 )
-PEOPLE = word_set(
+PROFESSIONALS = word_set(
+    """doctor dentist therapist vet lawyer accountant landlord landlady teacher tutor coach trainer professor student
+    designer engineer developer analyst architect"""
+)
+PEOPLE = PROFESSIONALS | word_set(
     """mother mom mum father dad parents sister brother son daughter wife husband partner girlfriend boyfriend fiance
     fiancee aunt uncle cousin niece nephew grandma grandpa grandmother grandfather grandson granddaughter kid kids
     child children baby friend buddy roommate flatmate neighbour neighbor boss manager colleague coworker co-worker
-    teammate cofounder co-founder mentor supervisor advisor adviser assistant intern lead cto ceo client customer
-    doctor dentist therapist vet lawyer accountant landlord landlady teacher tutor coach trainer professor student
-    designer engineer developer analyst architect"""
+    teammate cofounder co-founder mentor supervisor advisor adviser assistant intern lead cto ceo client customer"""
 )
-PETS = word_set(
-    """dog dogs cat cats puppy pup kitten rabbit hamster parrot turtle turtles tortoise ferret horse snake pony gecko
-    budgie goldfish beagle terrier spaniel collie labrador retriever poodle tabby"""
-)
-# The last word of a firm's or an institution's name.
-ORGANISATIONS = word_set(
-    """inc ltd llc gmbh plc corp co group company labs systems partners associates industries holdings bank trust
-    foundation council university college school academy institute hospital clinic"""
-)
-GROUPS = word_set("team company group startup org organisation organization department lab studio shop agency firm")
-TOOL_ROLES = word_set(
-    """editor ide stack database db language framework library browser shell terminal os laptop phone camera tool tools
-    driver platform provider cloud backend frontend ci crm cms orm broker queue cache tracker setup distro engine linter
-    formatter bundler compiler debugger runtime runner proxy host hosting registry scheduler monitoring daw erp vpn
-    router tablet keyboard printer calendar wiki"""
-)
+PETS = word_set("dog dogs cat cats puppy pup kitten rabbit hamster parrot turtle tortoise horse snake pony")
 PRODUCTS = word_set(
     """app application service site website portal platform dashboard api library tool plugin extension bot chatbot
     pipeline system engine game project product prototype backend frontend server package module cli sdk store
     integration migration redesign rewrite framework compiler model feature repo codebase software program script"""
-)
-OCCUPATIONS = word_set(
-    """nurse doctor teacher student engineer developer programmer designer manager scientist analyst architect lawyer
-    accountant chef cook writer journalist artist musician photographer consultant researcher professor dentist vet
-    pharmacist therapist pilot driver electrician plumber carpenter farmer mechanic librarian paramedic midwife founder
-    freelancer contractor translator editor administrator officer director lecturer technician surgeon baker cto ceo"""
-)
-STATES = word_set(
-    """vegan vegetarian pescatarian diabetic asthmatic coeliac celiac dyslexic autistic deaf blind colourblind
-    colorblind left-handed right-handed teetotal pregnant retired bilingual intolerant"""
-)
-TRAITS = word_set(
-    """introverted extroverted shy impatient
-    patient stubborn forgetful meticulous methodical organised organized disorganised disorganized competitive cautious
-    punctual messy tidy lazy ambitious analytical creative pragmatic blunt outgoing sociable frugal indecisive
-    impulsive thorough pedantic optimistic pessimistic perfectionistic picky clumsy disciplined skeptical sceptical
-    distracted introvert extrovert owl riser bird learner thinker procrastinator workaholic worrier overthinker
-    planner freak nerd pleaser stickler sleeper eater smoker runner reserved timid talkative chatty stoic cynical
-    sarcastic moody restless obsessive neurotic diligent conscientious persistent tenacious resilient spontaneous
-    adventurous reckless careless sloppy scatterbrained fussy bossy assertive outspoken empathetic inquisitive
-    easygoing easy-going laid-back hot-headed short-tempered headstrong absent-minded self-critical insecure gullible
-    thrifty stingy unpunctual irritable perfectionist pessimist optimist cynic loner homebody daydreamer overachiever
-    chatterbox micromanager people-pleaser"""
-)
-TRAIT_NOUNS = word_set(
-    """perfectionism impatience procrastination stubbornness shyness forgetfulness indecision indecisiveness laziness
-    overthinking clumsiness introversion competitiveness pedantry cynicism pessimism optimism temper people-pleasing"""
-)
-METHODS = word_set(
-    """development methodology method approach workflow practice principles convention conventions architecture pattern
-    diet programming scrum kanban agile tdd bdd gitflow gtd pomodoro"""
-)
-# One has these for a day or so.
-PASSING_NOUNS = word_set(
-    """headache habit temper deadline appointment interview presentation exam quiz typo bug error query request hunch
-    suspicion doubt confession favour favor hangover cough flu complaint dilemma snippet spreadsheet draft demo nap
-    snack drink chat breakthrough setback surprise recommendation preference tendency knack craving crush reservation
-    booking update blast screenshot playdate"""
-)
-CONDITIONS = word_set(
-    """asthma diabetes adhd dyslexia epilepsy arthritis anxiety depression insomnia migraine migraines eczema autism
-    ocd allergy allergies intolerance disease disorder syndrome hypertension fever tinnitus phobia"""
-)
-# What one does with a tool, each with its participle if that is irregular.
-HANDLING_VERBS = word_set(
-    """write written do done run running keep kept store track manage host edit shoot record design draw drawn sketch
-    test monitor handle log logged ship shipped build built take plan planned send process analyse analyze train
-    deploy serve render generate schedule sync organise organize cache queue route provision automate publish model
-    mix collect graph filed format lint bundle compile communicate authenticate encrypt index orchestrate draft"""
 )
 # Far more often verbs than nouns.
 COMMON_VERBS = word_set(

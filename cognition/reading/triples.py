@@ -73,7 +73,7 @@ class TripleFinder:
         stated = list(_stated(subject, tagged)) if subject else []
         if stated and subject and not (subject.is_speaker or subject.is_person):
             return stated  # the tagger would take the clause to be about the speaker
-        if not (may_link(text) and tagged.names_something(has_antecedent=self._context.thing is not None)):
+        if not (may_link(text) and tagged.names_something(has_antecedent=self._context.antecedent is not None)):
             return stated
         return stated + list(read_links(tagged, subject, people + stated, self._context))
 

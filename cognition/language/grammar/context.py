@@ -7,7 +7,7 @@ from ....schemas.facts import Entity, Triple
 from ..caches import by_text, by_word
 from ..frequency import is_coined, rank
 from ..names import is_known_tool
-from .phrases import read_thing
+from .phrases import is_person_or_place, read_thing
 from .vocabulary import CALENDAR, PHRASE_ENDS, VAGUE_NOUNS
 
 _REMEMBERED_MESSAGES = 2
@@ -41,6 +41,11 @@ class Context:
             self.stem = "The client is"
         elif asked := _ASKS_USER.search(ending):
             self.stem = f"I am {asked['verb']}" if asked["helper"].lower() == "are" else f"I {asked['verb']}"
+
+    @property
+    def antecedent(self) -> str | None:
+        """What "it" stands for. A first name or a place is no candidate."""
+        return None if self.thing is None or is_person_or_place(self.thing) else self.thing
 
     def end_message(self) -> None:
         self.stem, self._age = "", self._age + 1

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from ....schemas.facts import Entity, Triple
 from ..frequency import is_coined, rank
-from ..names import is_known_tool
 from ..tagging.features import PRONOUNS
 from ..tagging.spans import Span, Tagged
 from ..text import words
 from .context import Context
-from .phrases import Phrase, is_well_known, next_item, read_thing
+from .phrases import Phrase, is_person_or_place, is_well_known, next_item, read_thing
 from .subjects import Subject
 from .verbs import BUILT_FOR, INTERESTED, LIVES_IN, STRUGGLES, TRAIT, USES, WORKS_AS, WORKS_AT, WORKS_ON, Meaning
 from .vocabulary import PEOPLE
@@ -104,7 +103,7 @@ def _needed(text: str, span: Span) -> float:
         not (span.tag in "CP" or _SELF.search(text) or is_coined(phrase.head)),
         not is_named,
         not is_named and span.tag in "UWR" and phrase.head not in PRONOUNS,
-        span.tag in "SUW" and _is_person_or_place(phrase.name),
+        span.tag in "SUW" and is_person_or_place(phrase.name),
     )
     return _NEEDED[min(sum(doubts), len(_NEEDED) - 1)]
 
@@ -126,7 +125,7 @@ def _names(text: str, span: Span, context: Context) -> list[str]:
     if name.lower() in PRONOUNS:
         # "I am working on it" is mostly just a thing that people say.
         is_meant = span.tag in "USI" or (span.tag in "PW" and (context.project or _coined(context.thing)))
-        return [context.thing] if context.thing and is_meant and not _is_person_or_place(context.thing) else []
+        return [context.antecedent] if context.antecedent and is_meant else []
     phrase = Phrase(name, "", text[span.end :])
     if before.endswith(", ") and name.istitle() and " " not in name and not phrase.rest.strip(".!"):
         # Most often the person who is addressed, though "my plugin, Glint" names the plugin.
@@ -142,7 +141,3 @@ def _names(text: str, span: Span, context: Context) -> list[str]:
 
 def _coined(name: str | None) -> Entity | None:
     return Entity(name=name, kind="Projects") if name and is_coined(name.lower()) else None
-
-
-def _is_person_or_place(name: str) -> bool:
-    return is_well_known(name) and not is_known_tool(name)

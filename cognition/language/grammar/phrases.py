@@ -72,6 +72,10 @@ def is_well_known(name: str) -> bool:
     return is_unlisted(name.lower()) and not is_coined(name.lower())
 
 
+def is_person_or_place(name: str) -> bool:
+    return is_well_known(name) and not is_known_tool(name)
+
+
 def read_phrase(text: str) -> Phrase | None:
     """The noun phrase that opens `text`."""
     place, determiner = amount.end() if (amount := _AMOUNT.match(text)) else 0, ""

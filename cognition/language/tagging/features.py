@@ -45,7 +45,8 @@ class Token(NamedTuple):
     is_open: bool  # it is no word of grammar
     is_telling: bool  # it could be a name on its own
     sort: str  # the word itself, or else what kind of name it is
-    shape: tuple[float, ...]
+    is_capital: bool
+    shape: bytes  # of float32, since joining bytes is much faster than stacking rows
 
 
 class Words(NamedTuple):
@@ -88,7 +89,7 @@ def read_token(written: str) -> Token:
     shape = (capital, is_open, rarity(word), *sorts.values(), *classes, *endings)
     is_telling = is_open and (tool or rank(word) > _EVERYDAY) and word not in VAGUE_NOUNS and word not in PRAISE
     sort = next((sort for sort, holds in sorts.items() if holds), word)
-    return Token(word, is_open, is_telling, sort, tuple(map(float, shape)))
+    return Token(word, is_open, is_telling, sort, capital, np.array(shape, np.float32).tobytes())
 
 
 def describe(written: list[str], words: Words) -> Described:
@@ -99,13 +100,13 @@ def describe(written: list[str], words: Words) -> Described:
     if not places:
         return Described([], words.vectors[:0], [])
     around = [_around(tokens, place) for place in places]
-    vectors = words.vectors[[words.row(token.word) for token in tokens]]
-    shapes = np.array([token.shape for token in tokens], dtype=np.float32)
+    vectors = words.vectors.take([words.row(token.word) if token.word not in "^$," else 0 for token in tokens], axis=0)
+    shapes = np.frombuffer(b"".join([token.shape for token in tokens]), np.float32).reshape(len(tokens), -1)
     near = np.array(around)
-    parts = (vectors[near], shapes[near], _NEARBY[places, :, : len(tokens)] @ vectors)
+    parts = (vectors.take(near, axis=0), shapes.take(near, axis=0), _NEARBY[places, :, : len(tokens)] @ vectors)
     numbers = np.concatenate([part.reshape(len(places), -1) for part in parts], axis=1)
     sorts = [token.sort for token in tokens]
-    cues = [_cues(sorts, near, bool(tokens[near[0]].shape[0])) for near in around]
+    cues = [_cues(sorts, near, tokens[near[0]].is_capital) for near in around]
     return Described([place - _EDGE for place in places], numbers, cues)
 
 
@@ -114,7 +115,7 @@ def _around(tokens: list[Token], place: int) -> tuple[int, ...]:
     first = last = place
     while tokens[first - 1].word in DETERMINERS or tokens[first - 1].word in ADVERBS or _joins(tokens, first - 1):
         first -= 1
-    while tokens[last + 1].word in ADVERBS or (tokens[last + 1].is_open and tokens[last + 1].shape[0]):
+    while tokens[last + 1].word in ADVERBS or (tokens[last + 1].is_open and tokens[last + 1].is_capital):
         last += 1
     return place, place - 1, place + 1, first - 1, first - 2, first - 3, last + 1, last + 2
 

@@ -39,7 +39,11 @@ class Tagger(NamedTuple):
             inputs += vector @ network.sentence
         rows = [row_of(cue, 0) for cues in described.cues for cue in cues]
         starts = [0, *accumulate(map(len, described.cues[:-1]))]
-        scores = np.maximum(inputs, 0) @ network.output + np.add.reduceat(network.direct[rows], starts) + network.bias
+        scores = (
+            np.maximum(inputs, 0) @ network.output
+            + np.add.reduceat(network.direct.take(rows, axis=0), starts)
+            + network.bias
+        )
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 

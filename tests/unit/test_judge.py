@@ -74,6 +74,7 @@ def test_a_rewording_is_a_duplicate(compare, earlier, later):
         ("I love oolong", "My sister loves oolong"),
         ("Ines works at Halden", "Ines runs Halden's book club"),
         ("I use Rust.", "I use Redis."),
+        ("I am a teacher", "I am a musician"),
         ("Ines uses Rust", "Ines uses Go"),
         ("I drink coffee every morning", "I don't drink coffee in the evening"),
         ("Ana reports to Ben", "Ben reports to Cy"),
@@ -85,12 +86,8 @@ def test_statements_that_can_both_be_true_stand(compare, earlier, later):
     assert compare(earlier, later) is Comparison.COMPATIBLE
 
 
-@pytest.mark.parametrize(
-    ("earlier", "later"),
-    [("I am a teacher", "I am a musician"), ("I live in Porto and I keep bees in the garden", "I live in Ghent now")],
-)
-def test_a_doubt_retires_nothing(compare, earlier, later):
-    assert compare(earlier, later) is Comparison.UNSURE
+def test_a_partly_outdated_statement_is_flagged_and_not_retired(compare):
+    assert compare("I live in Porto and I keep bees in the garden", "I live in Ghent now") is Comparison.UNSURE
 
 
 @pytest.mark.parametrize("text", HOSTILE_TEXTS.values(), ids=HOSTILE_TEXTS)

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainSerializer, model_validator
+from pydantic import Field, PlainSerializer, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from .base import Instant, Model, Scoped
 
@@ -58,11 +58,17 @@ class Statement(Description):
     leans_on: str | None = None  # the id of another event whose words it quotes
     replaces: list[str] = Field(default_factory=list)  # the ids of memories that it ends, according to an LLM
 
+    # Release 0.1.0 gave a statement one triple, among its own fields. Readers of exports still find the first there.
+
     @model_validator(mode="before")
     @classmethod
     def _from_one_triple(cls, given: Any) -> Any:
-        """Release 0.1.0 stored a statement's one triple among the statement's own fields."""
-        return given | {"triples": [given]} if isinstance(given, dict) and "predicate" in given else given
+        return {"triples": [given]} | given if isinstance(given, dict) and "predicate" in given else given
+
+    @model_serializer(mode="wrap")
+    def _with_first_triple(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = serialize(self)
+        return fields | next(iter(fields.get("triples", ())), {})
 
 
 class Node(Scoped):

@@ -36,6 +36,7 @@ FactResultType = Literal[
 CURRENT: tuple[MemoryStatus, ...] = ("active", "stale")
 REMOVED: tuple[MemoryStatus, ...] = ("pruned", "deleted")
 FADING: tuple[Category, ...] = ("episode", "lesson")
+SURELY_HEALTH = 0.5
 MAX_SOURCES = 500  # keeps a fact that is repeated for years inside one Kafka record
 
 # A time further ahead than this comes from a wrong clock. A direct write may announce a change that is months away.

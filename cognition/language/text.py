@@ -20,6 +20,7 @@ _WRAP = regex.compile(r"(?<=[^\n]{50}[\p{L}\d,]) ?\r?\n(?=\p{Ll})")
 _ORDINAL = re.compile(r"\b\d\d?\.\s*$")  # many languages write "1st" as "1."
 _OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pl", "pt", "ru")
 _EVERYDAY_WORDS = 2_000
+_MAX_CHECKED_CHARS = 5_000
 _MAX_STEMMED_CHARS = 30
 
 STOP_WORDS = frozenset(
@@ -75,7 +76,7 @@ def _split(line: str) -> list[str]:
     if len(parts) < 2 or is_english(line):
         return parts
     ends = {end for end, part in zip(accumulate(map(len, parts)), parts, strict=True) if not _ORDINAL.search(part)}
-    for language in _OTHER_LANGUAGES:
+    for language in _OTHER_LANGUAGES if len(line) <= _MAX_CHECKED_CHARS else ():
         ends &= set(accumulate(map(len, segment(language, line))))
     return [line[start:end] for start, end in pairwise([0, *sorted(ends), len(line)])]
 

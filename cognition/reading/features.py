@@ -1,44 +1,35 @@
-"""What the selector sees of a sentence. Fit it again after any change here."""
+"""What the selector sees of each token of a sentence. Fit it again after any change here."""
 
-import re
-from itertools import pairwise
+from collections.abc import Sequence
 
-from ..language.frequency import is_unlisted, rank, rarity
-from ..language.text import is_english, words
+import numpy as np
 
-_COMMON = 400  # a word of a higher rank also stands as a placeholder, so that a pattern carries over to other topics
-_READ_CHARS = 600
-_CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z]\w+")
-_MARKS = re.compile(r"[?？:：\"“`={}()$%/]")
+from ..embedding.embedder import Vector
+from ..language.caches import by_word
+from ..language.frequency import is_coined, is_unlisted, rarity
+from ..revising.tokens import as_number, tokens
+from ..revising.vocabulary import vocabulary
 
-
-def features(sentence: str, after_question: bool) -> list[str]:
-    sentence = sentence[:_READ_CHARS]
-    said, names = words(sentence), {name.lower() for name in _CAPITALISED.findall(sentence)}
-    shapes = ["^", *(_shape(word, names) for word in said), "$"]
-    found = [
-        *said,
-        *(shape for shape in shapes if shape.isupper()),
-        *(f"{one} {two}" for one, two in pairwise(shapes)),
-        *(f"{one} {two}" for one, two in pairwise(["^", *said])),
-        *(" ".join(shapes[start : start + 3]) for start in range(len(shapes) - 2)),
-        *(f"mark {mark}" for mark in _MARKS.findall(sentence)),
-        f"ends with {sentence[-1] if sentence[-1:] in ('?', '？', ':') else 'another mark'}",
-        *(f"over {count} words" for count in (2, 4) if len(said) > count),
-    ]
-    if is_english(sentence):
-        rare = sum(map(rarity, said))
-        found += [f"rarity over {level}" for level in (0.5, 1, 1.5, 2, 3, 4, 6) if rare > level]
-    if after_question:
-        found += ["answers", f"answers with {shapes[1]}"]
-    return list(dict.fromkeys(found))
+START = "^"
+_MAX_TOKENS, _MAX_CHARS = 80, 600
+_ENDINGS = ("ing", "ed", "ly", "s")
 
 
-def _shape(word: str, names: set[str]) -> str:
-    if word[0].isdigit():
-        return "NUMBER"
-    if "'" in word or rank(word) <= _COMMON or not word.isascii():
-        return word
-    if word in names or is_unlisted(word):
-        return "NAME"
-    return next((ending.upper() for ending in ("ing", "ed", "ly", "s") if word.endswith(ending)), "WORD")
+def tokens_of(sentence: str) -> list[str]:
+    """The first token marks the start. The first word loses its capital, which says nothing about it."""
+    first, *rest = tokens(sentence[:_MAX_CHARS]) or [""]
+    kept = [first.lower(), *rest][:_MAX_TOKENS] if first else []
+    return [START, *kept, *(mark for wide, mark in ("？?", "：:") if sentence.endswith(wide))]
+
+
+def token_features(said: Sequence[str]) -> Vector:
+    """Return a row for each token: its word's fixed vector, and its form."""
+    return np.stack([_features(token) for token in said])
+
+
+@by_word
+def _features(token: str) -> Vector:
+    word, known = token.lower(), vocabulary()
+    form = [token[0].isupper() and word != "i", as_number(word) is not None, is_unlisted(word), is_coined(word)]
+    form += [not word.isascii(), rarity(word), *(word.endswith(ending) for ending in _ENDINGS)]
+    return np.concatenate([known.vectors[known.row(word)], 0.3 * np.array(form)], dtype=np.float32)

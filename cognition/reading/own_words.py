@@ -26,17 +26,22 @@ _QUOTATION = re.compile(r"""["“„«][^"“”„«»]+["“”»]\W*""")
 _MARKUP = re.compile(r"^(?:[-*•]|#{1,6}|\d{1,2}[.)]) +|\*\*")
 _PREAMBLE = re.compile(
     r"^(?:(?:well|oh|ah|um+|uh|hmm+|wow|hey|hi|hello|ok|okay|so|look|anyway|by the way|btw|you know|you see|excuse me"
-    r"|thanks|thank you|good (?:morning|afternoon|evening)|different subject)[,:] |(?:and|but|so) ){1,3}(?=\w)",
+    r"|thanks|thank you|good (?:morning|afternoon|evening)|different subject)[,:] |(?:and|but|so) ){1,3}"
+    r"(?=\w\S* \S+ \S)",
     re.IGNORECASE,
 )
 _COLON = re.compile(r": |：")
 # "My daughter turns 6 in March, any party ideas" states something, and then asks.
 _REQUEST = re.compile(
     r"(?:[,;]| [-–—]+|,? (?:and|but|so)) (?:(?:can|could|would|will|do) you|(?:can|could|should) (?:I|we)"
+    r"|(?:is|was|are) (?:this|that|there|it)(?=.*\?)"
     r"|(?:what|how|which|where|why)(?:'s| (?:\w+ )?(?:do|does|is|are|should|would|can))(?=.*\?| (?:I|we|you)\b)"
     r"|any (?:\w+ ){0,2}(?:ideas?|tips|advice|suggestions|recommendations|thoughts)|I(?:'m| am| was) wondering)\b",
     re.IGNORECASE,
 )
+# A short clause after "but" is likely to take back what came before it, so it is not among these.
+_ADDED = re.compile(r", (?:(?:and|so) (?=I\b)|you know, |(?P<contrast>but) (?=I\b(?:\S* ){7}))")
+_RUN_ON_WORDS, _MAX_ADDED = 10, 4
 _DEPENDS = re.compile(
     r"(?:if|when|since|as|given|considering|because|now that|while|with|for|assuming)\b", re.IGNORECASE
 )
@@ -45,6 +50,7 @@ _DEPENDS = re.compile(
 class Sentence(NamedTuple):
     text: str
     lead_in: str | None  # what stands before its colon, which may hand over the rest
+    is_listed: bool  # it is a heading or an item of a list
 
 
 def without_pasted(text: str) -> str:
@@ -59,9 +65,18 @@ def own_sentences(text: str) -> list[Sentence]:
     """Return the sentences in order, less quotations. A request that follows a statement is a sentence of its own."""
     found = []
     for sentence in islice(dict.fromkeys(sentences(without_pasted(text))), _MAX_SENTENCES):
-        if words(sentence := tidy(sentence)) and not _QUOTATION.fullmatch(sentence):
-            found += [Sentence(part, _lead_in(part)) for part in _split_request(sentence)]
+        is_listed, sentence = bool(_MARKUP.match(sentence)), tidy(sentence)
+        if words(sentence) and not _QUOTATION.fullmatch(sentence):
+            found += [Sentence(part, _lead_in(part), is_listed) for part in _split_request(sentence)]
     return found
+
+
+def added_clauses(sentence: str) -> list[re.Match[str]]:
+    """Return the last few places where a statement that is whole already goes on with another."""
+    if '"' in sentence or _DEPENDS.match(sentence):
+        return []
+    joints = list(_ADDED.finditer(sentence[:1_000]))[-_MAX_ADDED:]
+    return [joint for joint in joints if sentence.count(" ", 0, joint.start()) >= _RUN_ON_WORDS]
 
 
 def tidy(sentence: str) -> str:
@@ -87,4 +102,4 @@ def _split_request(sentence: str) -> list[str]:
     is_whole = (
         len(words(statement)) > 2 and statement.count('"') % 2 == 0 and statement.count("(") == statement.count(")")
     )
-    return [statement, sentence[request.start() :].lstrip(",;-–— ")] if is_whole else [sentence]
+    return [statement, tidy(sentence[request.start() :].lstrip(",;-–— "))] if is_whole else [sentence]

@@ -1,31 +1,35 @@
 """The model that says which sentences are worth keeping, and as what. ops/fitting/selector.py fits it.
 
-It is linear in a sentence's features and, for the embedders that it was fitted for, in the sentence's vector.
+Two convolutions look at each run of five tokens, and the highest value of each is kept, so one telling clause is
+enough in a long sentence. A hidden layer joins that with the sentence's vector, if it was fitted for the embedder.
+A few such networks are averaged, since any one of them is sure of some wrong answers.
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...schemas.errors import SetupError, one_line
 from ...schemas.settings import Settings
 from ..embedding.embedder import Vector
 from ..segmenting.model import embedder_family, probability
+from .features import token_features, tokens_of
 
-SHIPPED = Path(__file__).parents[1] / "data" / "selector"
-WORDS_ONLY, ENGLISH_EMBEDDER = "words", "all-minilm-l6-v2"
+SHIPPED = Path(__file__).parents[1] / "data" / "selector.npz"
+ENGLISH_EMBEDDER = "all-minilm-l6-v2"
 
 Kind = Literal["profile", "health", "instruction", "past", "upcoming"]
 # How a sentence marks other text as not the speaker's own: not at all, what follows it, what precedes it, or all
 # that the speaker says from then on.
 Frame = Literal["none", "next", "previous", "role"]
-KINDS, FRAMES = get_args(Kind), get_args(Frame)
-OUTPUTS = ("keep", "lesson", "leans", *KINDS, *FRAMES)
+KINDS: tuple[Kind, ...] = get_args(Kind)
+FRAMES: tuple[Frame, ...] = get_args(Frame)
+
+T = TypeVar("T")
 
 
 class Scores(NamedTuple):
@@ -38,68 +42,65 @@ class Scores(NamedTuple):
     frames: dict[Frame, float]
 
 
-class Weights(NamedTuple):
-    """Each array of weights has a column for each of `OUTPUTS`."""
+class Selector:
+    def __init__(self, arrays: Mapping[str, np.ndarray], embedder: str, version: str = "") -> None:
+        """`arrays` has the frequent `words`, and each layer's `weight` and `bias` for each network."""
+        self.embedder, self.version = embedder, version
+        self._rows = {word: row for row, word in enumerate(arrays["words"].tobytes().decode().split("\n"))}
+        self._weights = {name: array.astype(np.float32) for name, array in arrays.items() if name != "words"}
+        self._of_vector = f"vectors.{embedder.replace('.', '_')}"
 
-    features: dict[str, int]  # the row of `of_features` for each
-    of_features: NDArray[np.float32]
-    of_vector: NDArray[np.float32]  # no rows if it reads words only
-    bias: NDArray[np.float32]
+    @property
+    def dimensions(self) -> int | None:
+        """The length of the vectors that it reads, or None if it was not fitted for the embedder."""
+        weight = self._weights.get(f"{self._of_vector}.weight")
+        return None if weight is None else weight.shape[-1]
 
-    def score(self, features: Sequence[str], vector: Vector | None = None) -> Scores:
-        odds = self.bias + self.of_features[
-            [row for name in features if (row := self.features.get(name)) is not None]
-        ].sum(0)
-        if vector is not None:
-            odds = odds + vector @ self.of_vector
-        keep, lesson, leans = probability(odds[:3].astype(np.float64)).tolist()
-        return Scores(
-            keep, lesson, leans, _shares(KINDS, odds[3 : -len(FRAMES)]), _shares(FRAMES, odds[-len(FRAMES) :])
-        )
+    @property
+    def is_multilingual(self) -> bool:
+        return self.dimensions is not None and self.embedder != ENGLISH_EMBEDDER
 
-    def save(self, path: Path) -> None:
-        names = np.frombuffer("\n".join(self.features).encode(), dtype=np.uint8)
-        with path.open("wb") as file:
-            np.savez_compressed(file, names, *(array.astype(np.float16) for array in self[1:]))
+    def read_words(self, sentence: str) -> Vector:
+        said = tokens_of(sentence)
+        learnt = self._weights["frequent.weight"][:, [self._rows.get(token.lower(), 0) for token in said]]
+        state = np.maximum(self._layer("token", token_features(said)) + learnt, 0)
+        for name in ("near", "wider"):
+            padded = np.concatenate([edge := np.zeros_like(state[:, :1]), state, edge], axis=1)
+            window = np.concatenate([padded[:, :-2], state, padded[:, 2:]], axis=2)
+            state = state + np.maximum(self._layer(name, window), 0)
+        return self._layer("pooled", np.concatenate([state.max(1), state.mean(1)], axis=1)[:, None])
+
+    def score(self, words: Vector | None, vector: Vector | None, *, answers: bool) -> Scores:
+        """`words` is from `read_words`. `answers` says that the sentence follows somebody else's question."""
+        hidden = self._layer("situation", np.array([[answers, words is None]], dtype=np.float32))
+        hidden += 0 if words is None else words
+        hidden += 0 if vector is None else self._layer(self._of_vector, vector[None])
+        odds = self._layer("output", np.maximum(hidden, 0)).mean((0, 1), dtype=np.float64)
+        keep, lesson, leans = probability(odds[:3]).tolist()
+        kinds, frames = odds[3 : -len(FRAMES)], odds[-len(FRAMES) :]
+        return Scores(keep, lesson, leans, _shares(KINDS, kinds), _shares(FRAMES, frames))
+
+    def _layer(self, name: str, inputs: Vector) -> Vector:
+        """Return a result for each network and each row of the inputs."""
+        return inputs @ self._weights[f"{name}.weight"].swapaxes(1, 2) + self._weights[f"{name}.bias"][:, None]
 
 
-def _shares(names: Sequence, odds: NDArray[np.float32]) -> dict:
+def _shares(names: Sequence[T], odds: np.ndarray) -> dict[T, float]:
     raised = np.exp(odds - odds.max())
     return dict(zip(names, (raised / raised.sum()).tolist(), strict=True))
 
 
-@cache
-def load_weights(path: Path) -> Weights:
-    with np.load(path) as stored:
-        names, *arrays = (stored[name] for name in stored.files)
-    features = {name: row for row, name in enumerate(names.tobytes().decode().split("\n"))}
-    return Weights(features, *(array.astype(np.float32) for array in arrays))
-
-
-class Selector(NamedTuple):
-    by_words: Weights  # it decides which sentences are worth embedding, and all else if `with_vectors` is None
-    with_vectors: Weights | None
-    embedder: str  # its family
-    version: str
-
-    @property
-    def is_multilingual(self) -> bool:
-        return self.embedder != ENGLISH_EMBEDDER
-
-
 def load_selector(settings: Settings) -> Selector:
-    by_words, shipped = SHIPPED / f"{WORDS_ONLY}.npz", SHIPPED / f"{embedder_family(settings)}.npz"
-    path = settings.selector_file or (shipped if shipped.is_file() else by_words)
     try:
-        weights = load_weights(path)
-    except (OSError, ValueError, TypeError, EOFError) as error:
+        selector = _load(settings.selector_file or SHIPPED, embedder_family(settings))
+    except (OSError, ValueError, TypeError, EOFError, KeyError) as error:
         raise SetupError(f"MEMSTREAM_SELECTOR_FILE is not a fitted selector ({one_line(error)})") from None
-    fits = len(weights.of_vector) == settings.embedding_dimensions
-    if settings.selector_file and not fits:
-        raise SetupError("MEMSTREAM_SELECTOR_FILE was fitted for an embedder with other dimensions: fit it again")
-    return Selector(
-        load_weights(by_words),
-        weights if fits else None,
-        embedder_family(settings),
-        f"{zlib.crc32(path.read_bytes()):08x}",
-    )
+    # A model of a known name but of another size is another model, and then the selector reads words only.
+    fits = selector.dimensions in (None, settings.embedding_dimensions)
+    return selector if fits else _load(settings.selector_file or SHIPPED, "")
+
+
+@cache
+def _load(path: Path, embedder: str) -> Selector:
+    with np.load(path) as stored:
+        return Selector(dict(stored), embedder, f"{zlib.crc32(path.read_bytes() + embedder.encode()):08x}")

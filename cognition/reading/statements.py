@@ -1,5 +1,6 @@
 """Chooses the statements of a segment from its scored sentences. A statement keeps its speaker's own words."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,24 +8,35 @@ from itertools import islice
 
 from ...schemas.events import Event
 from ...schemas.facts import Category, Days, Description, Entity, Statement, Triple
-from ...schemas.memories import EVENT_CLOCK_SLACK
+from ...schemas.memories import EVENT_CLOCK_SLACK, SURELY_HEALTH
 from ..language.dates import days_named
+from ..language.small_talk import informative_words
 from ..language.text import words
 from ..redaction import REDACTED
 from .scoring import Message, Scored, is_one_speaker
 from .selector import Frame, Kind
 from .triples import THE_USER, TripleFinder
 
-KEEP = 0.5
-_KEEP_WITH_TRIPLE = 0.15  # the grammar's agreement is a second opinion
+# The least probability at which a sentence is kept.
+_KEEP = 0.67
+_KEEP_EPISODE = 0.4  # a needless episode fades, where a needless line of the profile stays
+_KEEP_VITAL = 0.3  # it is about health, or the grammar has found a triple in it
+_KEEP_QUESTION = 0.9
+_KEEP_LONG, _LONG_WORDS = 0.9, 25  # it costs many words in every context that holds it
+_KEEP_BRIEF, _FEWEST_WORDS = 0.85, 3  # it has fewer informative words than that
 _KEEP_LESSON = 0.7
-_LEANS = 0.5
+_LEANS, _SURELY_LEANS = 0.5, 0.8
+_INSTRUCTS, _SURELY_INSTRUCTS = 0.5, 0.6
+_REMARK_WORDS = 3  # such as "Thanks, Ana!"
 _FRAME: dict[Frame, float] = {"next": 0.6, "previous": 0.7, "role": 0.7}
 _SURE_TENSE = 0.75
 _MAX_CHARS = 600  # a longer sentence is data, or a pasted text
 _MAX_JOINED_CHARS = 400
 _MAX_STATEMENTS_PER_EVENT = 50
 _DOCUMENT_CHARS = 2_000
+# "The canteen closes at two" may last, but it is not about the speaker, so it has no place in the profile.
+_IMPERSONAL = re.compile(r"(?:the|there)\b(?!.*\b(?:I|me|my|we|us|our|user)\b)", re.IGNORECASE | re.DOTALL)
+_POINTS_BACK = re.compile(r"(?:\w+, )?(?:s?he|they|it|his|her|their|(?:I|we)\S* (?:\w+ ){1,2}(?:it|them|him))\b", re.I)
 _CATEGORIES: dict[Category, tuple[Kind, ...]] = {
     "profile": ("profile", "health"),
     "instruction": ("instruction",),
@@ -60,9 +72,7 @@ def choose_statements(messages: Sequence[Message], *, english_vectors: bool) -> 
             speaker = Entity(name=event.name, kind="Identities") if event.name and event.name.strip() else THE_USER
             found = [finder.read(s.text, speaker, s.vector if english_vectors else None) for s in own]
             finder.end_message()
-            judged = [
-                (s, t, s.scores.keep >= (_KEEP_WITH_TRIPLE if t else KEEP)) for s, t in zip(own, found, strict=True)
-            ]
+            judged = [(s, triples, _is_worth_keeping(s, triples)) for s, triples in zip(own, found, strict=True)]
             passages = _passages(judged, _question_before(messages, place))
         statements += (_statement(passage, message) for passage in islice(passages, _MAX_STATEMENTS_PER_EVENT))
     return statements
@@ -102,24 +112,50 @@ def _passages(
     passage: _Passage | None = None
     for place, (sentence, triples, is_kept) in enumerate(judged):
         is_kept &= len(sentence.text) <= _MAX_CHARS and bool(words(sentence.text.replace(REDACTED, "")))
-        leans = is_kept and sentence.scores.leans >= _LEANS
-        if passage and leans and len(passage.text) + len(sentence.text) <= _MAX_JOINED_CHARS:
+        if passage and is_kept and _leans(sentence) and len(passage.text) + len(sentence.text) <= _MAX_JOINED_CHARS:
             passage.sentences.append(sentence)
             passage.triples += triples
             continue
         if passage:
             yield passage
-        before = judged[place - 1][0] if place else None
-        passage = _Passage([sentence], list(triples)) if is_kept else None
-        if not (passage and leans):
-            continue
-        # A "Yes!" or a "Thanks!" in between explains nothing.
-        if question and all(len(words(earlier.text)) <= 3 for earlier, *_ in judged[:place]):
-            passage.sentences[:0], passage.question = [earlier for earlier, *_ in judged[:place]], question
-        elif before and len(before.text) <= _MAX_JOINED_CHARS:
-            passage.sentences.insert(0, before)
+        passage = _start(sentence, triples, [earlier for earlier, *_ in judged[:place]], question) if is_kept else None
     if passage:
         yield passage
+
+
+def _start(
+    sentence: Scored, triples: list[Triple], earlier: Sequence[Scored], question: tuple[Event, Scored] | None
+) -> _Passage | None:
+    """A sentence that leans takes the question that it answers, or the sentence before it. With neither, it is lost."""
+    if not _leans(sentence):
+        return _Passage([sentence], [*triples])
+    if question and not any(informative_words(one.text) for one in earlier if len(words(one.text)) > _REMARK_WORDS):
+        return _Passage([*earlier[-1:], sentence], [*triples], question)
+    context = earlier[-2:] if earlier and _leans(earlier[-1]) else earlier[-1:]
+    if context and informative_words(text := " ".join(one.text for one in context)) and len(text) <= _MAX_JOINED_CHARS:
+        return _Passage([*context, sentence], [*triples])
+    return _Passage([sentence], [*triples]) if sentence.scores.leans < _SURELY_LEANS or _is_health(sentence) else None
+
+
+def _leans(sentence: Scored) -> bool:
+    return sentence.scores.leans >= _LEANS or bool(_POINTS_BACK.match(sentence.text))
+
+
+def _is_health(sentence: Scored) -> bool:
+    return sentence.scores.kinds["health"] >= SURELY_HEALTH
+
+
+def _is_worth_keeping(sentence: Scored, triples: Sequence[Triple]) -> bool:
+    keep, kinds = sentence.scores.keep, sentence.scores.kinds
+    if sentence.asks:
+        return keep >= _KEEP_QUESTION and kinds["instruction"] < _INSTRUCTS
+    if triples or _is_health(sentence):
+        return keep >= _KEEP_VITAL
+    if len(informative_words(sentence.text)) < _FEWEST_WORDS:
+        return keep >= (_KEEP if sentence.answers and _leans(sentence) else _KEEP_BRIEF)
+    if len(words(sentence.text)) > _LONG_WORDS:
+        return keep >= _KEEP_LONG
+    return keep >= _KEEP + (_KEEP_EPISODE - _KEEP) * (kinds["past"] + kinds["upcoming"])
 
 
 def _statement(passage: _Passage, message: Message) -> Statement:
@@ -145,7 +181,8 @@ def _may_instruct(passage: _Passage, message: Message) -> bool:
     is_document = (
         len(text) > _DOCUMENT_CHARS and passage.sentences[0].text[1:] not in text.partition("\n")[0][:_MAX_CHARS]
     )
-    return not (passage.question or is_document)
+    is_sure = any(s.scores.keep * s.scores.kinds["instruction"] >= _SURELY_INSTRUCTS for s in passage.sentences)
+    return is_sure and not (passage.question or is_document)
 
 
 def describe(text: str, sentences: Sequence[Scored], triples: Sequence[Triple], time: datetime) -> Description:
@@ -156,7 +193,9 @@ def describe(text: str, sentences: Sequence[Scored], triples: Sequence[Triple], 
         return sum(s.scores.keep * s.scores.kinds[kind] for s in sentences for kind in kinds) / total
 
     health = max(s.scores.kinds["health"] for s in sentences if s.scores.keep * len(sentences) >= total / 2)
-    category = "profile" if health >= 0.5 else max(_CATEGORIES, key=lambda name: share(*_CATEGORIES[name]))
+    category = "profile" if health >= SURELY_HEALTH else max(_CATEGORIES, key=lambda name: share(*_CATEGORIES[name]))
+    if category == "profile" and health < SURELY_HEALTH and _IMPERSONAL.match(text):
+        category = "episode"
     ahead = True if share("upcoming") >= _SURE_TENSE else False if share("past") >= _SURE_TENSE else None
     return Description(
         content=text,

@@ -10,12 +10,12 @@ from ...schemas.facts import Entity, Triple
 from ..embedding.embedder import Vector
 from ..language.grammar.clauses import split_clauses
 from ..language.grammar.context import Context
-from ..language.grammar.links import may_link, read_links, tagger_text
 from ..language.grammar.statements import read_statements
 from ..language.grammar.subjects import Subject, find_subject, read_equation, read_people
-from ..language.tagging.model import shipped_tagger
-from ..language.tagging.spans import Tagged
 from ..language.text import clip, words
+from .tagging.links import may_link, read_links, tagger_text
+from .tagging.model import shipped_tagger
+from .tagging.spans import Tagged
 
 THE_USER = Entity(name="user", kind="Identities")
 _MAX_SENTENCE_CHARS = 400

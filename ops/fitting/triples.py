@@ -21,10 +21,10 @@ from ...cognition.embedding.embedder import DEFAULT_MODELS, Embedder, Vector, un
 from ...cognition.embedding.local import OnnxEmbedder
 from ...cognition.language.grammar.clauses import split_clauses
 from ...cognition.language.grammar.context import Context
-from ...cognition.language.grammar.links import tagger_text
 from ...cognition.language.grammar.subjects import find_subject
-from ...cognition.language.tagging.features import PRONOUNS, Matrix, Words, describe, find_tokens
-from ...cognition.language.tagging.model import TAGS, WEIGHTS, WORD_STEP, Network, Tagger, numbered
+from ...cognition.reading.tagging.features import PRONOUNS, Matrix, Words, describe, find_tokens
+from ...cognition.reading.tagging.links import tagger_text
+from ...cognition.reading.tagging.model import TAGS, WEIGHTS, WORD_STEP, Network, Tagger, numbered
 from ...cognition.reading.triples import THE_USER
 
 EXAMPLES = Path(__file__).parent / "examples" / "triples.txt"

@@ -47,7 +47,7 @@ export class Facts {
     if (drawn?.version === memory.version) return drawn;
     const state = memory.contradicts.length && isCurrent(memory) ? "flagged" : memory.status;
     const span = memory.valid_to ? `${day(memory.valid_from)} to ${day(memory.valid_to)}` : `since ${day(memory.valid_from)}`;
-    const notes = [span, memory.observation_count > 1 && `said ${count(memory.observation_count, "time")}`, memory.type === "short-term" && "short-term"];
+    const notes = [memory.speaker, memory.category, span, memory.observation_count > 1 && `said ${count(memory.observation_count, "time")}`, memory.type === "short-term" && "short-term"];
     const summary = make("summary", make("span.text", memory.content), make(`span.tag.${state}`, state), make("small", notes.filter(Boolean).join(" · ")));
     const element = make(isCurrent(memory) ? "details.fact" : "details.fact.ended", summary);
     element.ontoggle = () => element.open && this.guarded(async () => element.replaceChildren(summary, await this.#story(memory)));

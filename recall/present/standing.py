@@ -5,13 +5,12 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from ...schemas.base import utc_now
-from ...schemas.memories import Memory
+from ...schemas.memories import SURELY_HEALTH, Memory
 from ..rank.hits import flagged_group, memory_hit
 from ..rank.ranking import Match
 from ..retrieve.user_index import UserIndex
 
 _MOST = 100  # of each kind, before the token budget cuts them
-_SURELY_HEALTH = 0.5
 
 
 class Standing(NamedTuple):
@@ -26,7 +25,7 @@ def standing_memories(index: UserIndex, scores: Mapping[str, float]) -> Standing
     current = [memory for memory in index.memories.items.values() if memory.holds(now)]
 
     def need(memory: Memory) -> tuple[float, ...]:
-        health = memory.health + scores.get(memory.id, 0) if memory.health >= _SURELY_HEALTH else 0
+        health = memory.health + scores.get(memory.id, 0) if memory.health >= SURELY_HEALTH else 0
         return health, memory.pinned, len(memory.sources), bool(memory.triples), memory.valid_from.timestamp()
 
     def recency(memory: Memory) -> tuple[float, ...]:

@@ -13,8 +13,8 @@ _LEAST_SIMILARITY = 0.2
 
 
 async def related_memories(events: Sequence[Event], stores: Stores, encoder: Encoder) -> list[Memory]:
-    """Return the current facts that are nearest to what the user says in the events, the nearest first."""
-    passages = [Passage.of(event) for event in events if event.is_user_message]
+    """Return the current facts that are nearest to what is said in the events, the nearest first."""
+    passages = [Passage.of(event) for event in events if event.role != "system"]
     vectors = await stores.milvus.get(Space.EVENTS, passages)
     vectors |= await encoder.embed(passage.text for passage in passages if passage.key not in vectors)  # archived
     near = await stores.milvus.nearest(Space.MEMORIES, events[0].user, list(vectors.values()), _NEAREST)

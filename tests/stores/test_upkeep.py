@@ -10,6 +10,7 @@ from memstream.schemas.internal import MemoriesRead
 from memstream.schemas.topics import Job, Topic
 from memstream.sinks.kafka.publisher import Outgoing
 from memstream.sinks.vectors import Encoder
+from support.conversations import say
 from support.saboteur import Saboteur
 
 
@@ -36,7 +37,12 @@ async def test_an_unread_memory_goes_stale_is_pruned_and_can_be_restored(new_pum
     trivia = "The canteen closes early on Fridays"
     key = (await pump.command("remember", "ana", content=trivia))["memory_id"]
     await pump.command("remember", "ana", content="The fire exit is on the left", pinned=True)
-    for content in ("I am allergic to sesame", "I live in Porto", "I live in Ghent now"):
+    for content in (
+        "I am allergic to sesame",
+        "I live in Porto",
+        "I live in Ghent now",
+        "Always answer in bullet points",
+    ):
         await pump.command("remember", "ana", content=content)
     await after(pump, Job.DECAY, days=10)
     assert statuses(rig)[trivia] == "stale"
@@ -45,9 +51,10 @@ async def test_an_unread_memory_goes_stale_is_pruned_and_can_be_restored(new_pum
     assert statuses(rig) == {
         trivia: "pruned",
         "The fire exit is on the left": "active",
-        "I am allergic to sesame": "stale",
+        "I am allergic to sesame": "active",
         "I live in Porto": "superseded",
-        "I live in Ghent now": "stale",
+        "I live in Ghent now": "active",
+        "Always answer in bullet points": "active",
     }
     assert key not in rig.vectors("memory_embeddings")
     assert [m["data"]["reason"] for m in pump.messages(Topic.FACTS, type="fact.removed")] == ["pruned"]
@@ -93,6 +100,29 @@ async def test_past_the_quota_a_new_memory_is_refused_and_a_repeat_is_not(new_pu
         "quota_exceeded",
         None,
     ]
+
+
+@pytest.mark.settings(MEMSTREAM_MEMORY_QUOTA=2)
+@pytest.mark.parametrize("few", [500, 0], ids=["all at hand", "looked up"])
+async def test_at_the_quota_an_episode_gives_way_and_nothing_said_is_dropped(new_pump, monkeypatch, few):
+    monkeypatch.setattr("memstream.streams.memories.loading.FEW_MEMORIES", few)
+    rig, pump = new_pump
+    said = ["I ran a marathon in Graz last Sunday.", "I keep bees.", "I am allergic to sesame.", "I speak Welsh."]
+    for event in say("ana", *said):
+        pump.restart()
+        await pump.ingest([event])
+    assert statuses(rig) == dict.fromkeys(said, "active") | {said[0]: "pruned"}
+    assert [m["data"]["content"] for m in pump.messages(Topic.FACTS, type="fact.removed")] == said[:1]
+    assert (await pump.command("remember", "ana", content="I use Vim"))["code"] == "quota_exceeded"
+
+
+async def test_a_plan_does_not_fade_before_its_day(new_pump):
+    rig, pump = new_pump
+    plan = f"I fly to Oslo on {utc_now() + timedelta(days=200):%d %B %Y}."
+    await pump.command("remember", "ana", content=plan, category="episode")
+    for days, status in ((199, "active"), (240, "pruned")):
+        await after(pump, Job.DECAY, days=days)
+        assert statuses(rig) == {plan: status}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,7 +4,9 @@ import base64
 import json
 from collections import Counter
 
+from memstream.schemas.chains import Segment, observation_id
 from memstream.schemas.ids import digest
+from memstream.schemas.memories import wording_key
 
 from .seaweed import s3_client
 
@@ -123,14 +125,19 @@ def _embedded(rig, collection, user):
 def _audit_facts(rig, user, messages, command_ids):
     memories = rig.find("memories", user_id=user)
     stated = {
-        (f["event_id"], f.get("predicate"), f.get("object", {"name": f["content"]})["name"])
-        for s in rig.find("segments", user_id=user)
-        for f in s["facts"]
+        observation_id(s, f): f
+        for s in map(Segment.model_validate, rig.find("segments", user_id=user))
+        for f in s.facts
     }
-    sources = Counter(source for memory in memories for source in memory["sources"])
-    assert sources == Counter([*(event_id for event_id, *_ in stated), *command_ids]), "facts"
+    holders = [(seen["id"], memory) for memory in memories for seen in memory["observations"] if not seen["position"]]
+    assert Counter(key for key, _ in holders) == Counter(list(stated)), "facts"
+    direct = [seen["source"] for memory in memories for seen in memory["observations"] if seen["position"]]
+    assert Counter(direct) == Counter(command_ids), "facts"
+    _audit_kinds(rig, user, [(stated[key], key, memory) for key, memory in holders])
+
     current = [memory for memory in memories if memory["status"] != "superseded"]
-    weights = Counter(triple["edge_key"] for m in current for triple in m["triples"] for _ in m["sources"])
+    on_edges = {(triple["edge_key"], source) for m in current for triple in m["triples"] for source in m["sources"]}
+    weights = Counter(key for key, _ in on_edges)
     assert {edge["_id"]: edge["weight"] for edge in rig.find("MemoryEdges", user_id=user)} == weights, "edges"
     assert _embedded(rig, "memory_embeddings", user) == {m["_id"]: digest(m["content"]) for m in memories}, (
         "fact vectors"
@@ -141,6 +148,17 @@ def _audit_facts(rig, user, messages, command_ids):
     assert Counter((change["memoryId"], change["version"]) for change in trail) == Counter(versions), "audit trail"
     expected = {(change["result"], change["memoryId"], change["version"]) for change in trail}
     _assert_announced(expected, [message for message in messages if message["type"].startswith("fact.")])
+
+
+def _audit_kinds(rig, user, held):
+    """Each statement is in a memory of its kind, with its own words and days, and is credited to the right side."""
+    roles = {event["event_id"]: event["role"] for event in rig.events(user)}
+    for said, key, memory in held:
+        (seen,) = (seen for seen in memory["observations"] if seen["id"] == key)
+        assert (seen["source"], seen["refers_to"]) == (said.event_id, said.model_dump()["refers_to"]), "facts"
+        assert seen["wording"] == wording_key(said.content) and seen["wording"] in memory["wordings"], "facts"
+        assert (memory["category"] == "lesson") == (roles[said.event_id] != "user"), "categories"
+        assert seen != memory["observations"][0] or memory["category"] == said.category, "categories"
 
 
 def _assert_announced(expected, messages):

@@ -10,13 +10,14 @@ import signal
 import time
 from collections import Counter
 from datetime import timedelta
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from memstream.ops.drain import drain
 from memstream.ops.local import programs
 from memstream.ops.local.servers import Servers
 from memstream.schemas.base import utc_now
 from memstream.schemas.errors import Outage
+from memstream.schemas.facts import Category
 from memstream.schemas.topics import Job, StageName
 from memstream.sinks.kafka.publisher import Outgoing
 
@@ -86,6 +87,7 @@ class FaultRun:
         audit_bucket(self.rig, self.events)
         audit_nobody_else(self.rig, set(self.users))
         assert self.rig.with_stores(_lag) == 0, "lag"
+        assert set(self.rig.mongo["memories"].distinct("category")) == set(get_args(Category)), "categories"
 
     def report(self):
         counts = {name: self.rig.mongo[name].count_documents({}) for name in ("segments", "memories", "MemoryEdges")}

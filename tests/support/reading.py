@@ -14,7 +14,7 @@ def default_embedder():
     return load_embedder(settings())
 
 
-def reader_on(embedder, **values):
+def reader_on(embedder, /, **values):
     async def embed(texts):
         return {text: embedder.embed([text])[0] for text in texts}  # alone, since a vector shifts with its batch
 

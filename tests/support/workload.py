@@ -10,6 +10,8 @@ _SUBJECTS = [
     ("I am learning Welsh.", "Welsh grammar has many mutations", "Practise Welsh mutations with short grammar drills"),
     ("I like cycling.", "The bicycle chain skips on steep hills", "Adjust the derailleur so the bicycle chain holds"),
     ("I live in {city}.", "The rent for a flat has gone up again", "Ask the landlord to fix the rent of the flat"),
+    ("Always answer in bullet points.", "How do I bleed a radiator", "I'll email you the radiator checklist on Friday"),
+    ("I flew to {city} last Sunday.", "Which trains run from the airport", "The airport trains run every hour"),
     ("", "ok thanks", "you are welcome"),
 ]
 

@@ -29,7 +29,7 @@ def segment(number=1, text="I keep bees", said_at=NOW, **fields):
         fingerprint="", source=source, **fields,
     )  # fmt: skip
     said = Statement(content=text, confidence=1, event_id=event.event_id, timestamp=said_at)
-    described = describe_segment(f"s{number}", [event], reading_of([event], [said]), SETTINGS)
+    described = describe_segment(f"s{number}", [event], reading_of([event], [said] * text.startswith("I ")), SETTINGS)
     return described.model_copy(update={"chain_id": "c"})
 
 

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from memstream.cognition.language.tagging.model import WEIGHTS
 from memstream.cognition.language.text import sentences
+from memstream.cognition.reading.tagging.model import WEIGHTS
 from memstream.cognition.reading.triples import THE_USER, TripleFinder
 from memstream.schemas.facts import Entity
 from support.reading import default_embedder

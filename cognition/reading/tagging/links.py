@@ -4,15 +4,26 @@ import re
 from collections.abc import Iterator
 
 from ....schemas.facts import Entity, Triple
-from ..frequency import is_coined, rank
-from ..tagging.features import PRONOUNS
-from ..tagging.spans import Span, Tagged
-from ..text import words
-from .context import Context
-from .phrases import Phrase, is_person_or_place, is_well_known, next_item, read_thing
-from .subjects import Subject
-from .verbs import BUILT_FOR, INTERESTED, LIVES_IN, STRUGGLES, TRAIT, USES, WORKS_AS, WORKS_AT, WORKS_ON, Meaning
-from .vocabulary import PEOPLE
+from ...language.frequency import is_coined, rank
+from ...language.grammar.context import Context
+from ...language.grammar.phrases import Phrase, is_person_or_place, is_well_known, next_item, read_thing
+from ...language.grammar.subjects import Subject
+from ...language.grammar.verbs import (
+    BUILT_FOR,
+    INTERESTED,
+    LIVES_IN,
+    STRUGGLES,
+    TRAIT,
+    USES,
+    WORKS_AS,
+    WORKS_AT,
+    WORKS_ON,
+    Meaning,
+)
+from ...language.grammar.vocabulary import PEOPLE
+from ...language.text import words
+from .features import PRONOUNS
+from .spans import Span, Tagged
 
 _MEANINGS = {
     "U": USES,

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..caches import by_word
-from ..frequency import is_coined, is_unlisted, rank, rarity
-from ..grammar.vocabulary import (
+from ...language.caches import by_word
+from ...language.frequency import is_coined, is_unlisted, rank, rarity
+from ...language.grammar.vocabulary import (
     ADVERBS,
     CALENDAR,
     DETERMINERS,
@@ -20,8 +20,8 @@ from ..grammar.vocabulary import (
     PRODUCTS,
     VAGUE_NOUNS,
 )
-from ..names import is_known_tool
-from ..text import word_set
+from ...language.names import is_known_tool
+from ...language.text import word_set
 
 Matrix = NDArray[np.float32]
 

@@ -81,10 +81,15 @@ class Segment(Synopsis):
     facts: list[Statement]  # the segment's statements, under their stored name
     read_by: str = ""  # the reader that gave them, with its version
     earlier_facts: list[Statement] | None = None  # what `reread` replaced; memories that are kept may rest on these
+    applied: str = ""  # the `read_by` that the graph sink has brought the memories in line with, after `reread`
     method: str  # `local`, or `llm:` and the model
     fallback: str | None = None  # why the configured LLM left this segment to the local rules
     chain_id: str | None = None  # None when the gate rejected it
     placement: str | None = None  # why it started a chain or joined one
+
+    @property
+    def awaits_graph_sink(self) -> bool:
+        return self.earlier_facts is not None and self.applied != self.read_by
 
 
 def observation_id(segment: Segment, said: Statement) -> str:

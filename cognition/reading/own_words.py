@@ -17,7 +17,8 @@ _OUR_CONTEXT = re.compile(
 )
 _PASTED = re.compile(
     r"""(?s:(```|~~~|\"\"\").*?(?:\1|\Z))"""  # code, or a text set off by triple quotes
-    r"|^[ \t]*<([A-Za-z][\w-]{0,40})[^<>\n]{0,200}>(?s:.*?(?:</\2>|\Z))"  # what a program wraps a document in
+    # What a program wraps a document in: a tag that starts its line, or ends it.
+    r"|(?:^[ \t]*|(?=<[^<>\n]{1,240}>\r?\n))<([A-Za-z][\w-]{0,40})(?: [^<>\n]{0,200})?>(?s:.*?(?:</\2>|\Z))"
     r"|^[ \t]*>.*|^-{3,} ?(?:Original|Forwarded) [Mm]essage(?s:.*)"
     r"|\[(?:image|photo|file|audio|video):[^\[\]]*\]",
     re.MULTILINE,

@@ -58,8 +58,10 @@ def rewrite_segment(segment: Segment, events: Sequence[Event], settings: Setting
     def supported(statements: Sequence[Statement]) -> list[Statement]:
         return [one for one in statements if {one.event_id, one.leans_on} - {None} <= ids and _named_by(one) <= said]
 
-    reading = reading_of(events, supported(segment.facts), segment.read_by)
-    kept = {name: getattr(segment, name) for name in ("gate", "chain_id", "placement", "status", "archived_at")}
+    reading = reading_of(events, supported(segment.facts), segment.read_by or segment.method)
+    kept = {
+        name: getattr(segment, name) for name in ("gate", "chain_id", "placement", "status", "archived_at", "applied")
+    }
     kept |= {
         "earlier_facts": segment.earlier_facts and supported(segment.earlier_facts),
         "version": segment.version + 1,

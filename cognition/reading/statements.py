@@ -18,12 +18,14 @@ from .selector import Frame, Kind
 from .triples import THE_USER, TripleFinder
 
 # The least probability at which a sentence is kept.
-_KEEP = 0.67
-_KEEP_EPISODE = 0.4  # a needless episode fades, where a needless line of the profile stays
-_KEEP_VITAL = 0.3  # it is about health, or the grammar has found a triple in it
+_KEEP = 0.62
+_KEEP_EPISODE = 0.3  # a needless episode fades, where a needless line of the profile stays
+_KEEP_HEALTH = 0.3
+_KEEP_WITH_TRIPLE = 0.1  # a triple is a second opinion
 _KEEP_QUESTION = 0.9
-_KEEP_LONG, _LONG_WORDS = 0.9, 25  # it costs many words in every context that holds it
+_KEEP_LONG, _LONG_WORDS = 0.87, 25  # it costs many words in every context that holds it
 _KEEP_BRIEF, _FEWEST_WORDS = 0.85, 3  # it has fewer informative words than that
+_KEEP_ANSWER = 0.35  # as brief, but it comes with its question
 _KEEP_LESSON = 0.7
 _LEANS, _SURELY_LEANS = 0.5, 0.8
 _INSTRUCTS, _SURELY_INSTRUCTS = 0.5, 0.6
@@ -74,12 +76,12 @@ def choose_statements(messages: Sequence[Message], *, english_vectors: bool) -> 
             finder.end_message()
             judged = [(s, triples, _is_worth_keeping(s, triples)) for s, triples in zip(own, found, strict=True)]
             passages = _passages(judged, _question_before(messages, place))
-        statements += (_statement(passage, message) for passage in islice(passages, _MAX_STATEMENTS_PER_EVENT))
+        statements += filter(None, (_statement(one, message) for one in islice(passages, _MAX_STATEMENTS_PER_EVENT)))
     return statements
 
 
 def _frame(sentence: Scored) -> Frame:
-    for part in filter(None, (sentence.lead_in, sentence)):
+    for part in filter(None, (sentence, sentence.lead_in)):
         for frame, least in _FRAME.items():
             if part.scores.frames[frame] >= least:
                 return frame
@@ -138,7 +140,8 @@ def _start(
 
 
 def _leans(sentence: Scored) -> bool:
-    return sentence.scores.leans >= _LEANS or bool(_POINTS_BACK.match(sentence.text))
+    is_bare_answer = sentence.answers and len(words(sentence.text)) < _REMARK_WORDS and not _is_health(sentence)
+    return sentence.scores.leans >= _LEANS or is_bare_answer or bool(_POINTS_BACK.match(sentence.text))
 
 
 def _is_health(sentence: Scored) -> bool:
@@ -147,23 +150,30 @@ def _is_health(sentence: Scored) -> bool:
 
 def _is_worth_keeping(sentence: Scored, triples: Sequence[Triple]) -> bool:
     keep, kinds = sentence.scores.keep, sentence.scores.kinds
+    if triples and keep >= _KEEP_WITH_TRIPLE:
+        return True
     if sentence.asks:
-        return keep >= _KEEP_QUESTION and kinds["instruction"] < _INSTRUCTS
-    if triples or _is_health(sentence):
-        return keep >= _KEEP_VITAL
+        tells = len(informative_words(sentence.text)) > _FEWEST_WORDS  # "Is my deadline 4 May?" only asks
+        return (
+            tells and keep >= (_KEEP if _is_health(sentence) else _KEEP_QUESTION) and kinds["instruction"] < _INSTRUCTS
+        )
+    if _is_health(sentence):
+        return keep >= _KEEP_HEALTH
     if len(informative_words(sentence.text)) < _FEWEST_WORDS:
-        return keep >= (_KEEP if sentence.answers and _leans(sentence) else _KEEP_BRIEF)
+        return keep >= (_KEEP_ANSWER if sentence.answers and _leans(sentence) else _KEEP_BRIEF)
     if len(words(sentence.text)) > _LONG_WORDS:
         return keep >= _KEEP_LONG
     return keep >= _KEEP + (_KEEP_EPISODE - _KEEP) * (kinds["past"] + kinds["upcoming"])
 
 
-def _statement(passage: _Passage, message: Message) -> Statement:
+def _statement(passage: _Passage, message: Message) -> Statement | None:
     event, is_lesson = message.event, message.event.role == "agent"
     said = describe(passage.text, passage.sentences, passage.triples, said_at(event))
     if is_lesson:
         said = said.model_copy(update={"category": "lesson", "health": 0})
     elif said.category == "instruction" and not _may_instruct(passage, message):
+        return None
+    elif said.category == "instruction" and not any(map(_surely_instructs, passage.sentences)):
         said = said.model_copy(update={"category": "episode"})
     return Statement(
         **dict(said),
@@ -181,8 +191,11 @@ def _may_instruct(passage: _Passage, message: Message) -> bool:
     is_document = (
         len(text) > _DOCUMENT_CHARS and passage.sentences[0].text[1:] not in text.partition("\n")[0][:_MAX_CHARS]
     )
-    is_sure = any(s.scores.keep * s.scores.kinds["instruction"] >= _SURELY_INSTRUCTS for s in passage.sentences)
-    return is_sure and not (passage.question or is_document)
+    return not (passage.question or is_document)
+
+
+def _surely_instructs(sentence: Scored) -> bool:
+    return not sentence.asks and sentence.scores.keep * sentence.scores.kinds["instruction"] >= _SURELY_INSTRUCTS
 
 
 def describe(text: str, sentences: Sequence[Scored], triples: Sequence[Triple], time: datetime) -> Description:

@@ -15,7 +15,7 @@ from .tokens import tokens
 _LONGEST_STATEMENT = 600  # characters; a longer text is a document, which no one sentence replaces
 _SHORT, _CLOSE = 14, 0.5  # tokens, and a cosine
 _PAIRS_PER_RUN = 32
-_DUPLICATE, _SUPERSEDES, _UNSURE = 0.6, 0.7, 0.55
+_DUPLICATE, _SUPERSEDES, _UNSURE = 0.7, 0.7, 0.55
 
 
 class FittedJudge:

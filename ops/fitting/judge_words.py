@@ -5,8 +5,10 @@ python -m memstream.ops.fitting.judge_words
 
 import gzip
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
+import typer
 
 from ...cognition.embedding.embedder import DEFAULT_MODELS, unit
 from ...cognition.embedding.local import OnnxEmbedder
@@ -49,5 +51,10 @@ def build() -> Vocabulary:
     return Vocabulary(["", *spellings], np.concatenate([np.zeros_like(codes[:1]), codes]))
 
 
+def main(output: Path = FILE) -> None:
+    """Build the word vectors. The judge and the selector must then be fitted again."""
+    build().save(output)
+
+
 if __name__ == "__main__":
-    build().save(FILE)
+    typer.run(main)

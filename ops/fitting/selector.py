@@ -6,12 +6,13 @@ It needs the `fit` extra. It is fitted for the default embedder, for the multili
 that the settings name.
 """
 
-import argparse
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 
 from ...cognition.embedding.loading import load_embedder
 from ...cognition.reading.selector import ENGLISH_EMBEDDER, FRAMES, KINDS, SHIPPED, Selector
@@ -50,22 +51,22 @@ def print_figures(selector: Selector, examples: Sequence[Example], vectors: Vect
                 right[truth] += answer == truth
     for name in sorted(filter(None, wanted)):
         precision, recall = right[name] / max(1, said[name]), right[name] / wanted[name]
-        print(f"{name:12} {wanted[name]:5} examples, precision {precision:.2f}, recall {recall:.2f}")
+        typer.echo(f"{name:12} {wanted[name]:5} examples, precision {precision:.2f}, recall {recall:.2f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Fit the sentence selector.")
-    parser.add_argument("examples", nargs="*", type=Path, help="files of your own, besides the shipped ones")
-    parser.add_argument("--output", type=Path, default=SHIPPED)
-    options = parser.parse_args()
-    examples = [*read_sentences([*sorted(EXAMPLES.glob("sentences_*.txt")), *options.examples]), *read_plain_facts()]
+def main(
+    own: Annotated[list[Path] | None, typer.Argument(help="Files of your own examples.")] = None,
+    output: Path = SHIPPED,
+) -> None:
+    """Fit the sentence selector."""
+    examples = [*read_sentences([*sorted(EXAMPLES.glob("sentences_*.txt")), *(own or ())]), *read_plain_facts()]
     vectors = embed_examples(examples)
 
     first = Selector(train([one for one in examples if one.conversation % _LEFT_OUT], vectors), ENGLISH_EMBEDDER)
     print_figures(first, [one for one in examples if not one.conversation % _LEFT_OUT], vectors)
-    with options.output.open("wb") as file:
+    with output.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **train(examples, vectors))
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

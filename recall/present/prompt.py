@@ -16,6 +16,7 @@ _OPENING_WITH_INSTRUCTIONS = f'{_WARNING}, except those under "{INSTRUCTIONS}", 
 _CLOSING = "</memory>"
 _FENCE = re.compile(r"<(?=[\s/]{0,20}memory)", re.IGNORECASE)
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_HEADING = re.compile(rf"^ +(?=#|\W{{0,4}}{INSTRUCTIONS})", re.IGNORECASE | re.MULTILINE)
 _FEWEST_TOKENS = 12  # a text that would be cut shorter than this is left out
 _SHORTEST_LINE_TOKENS = 4
 
@@ -94,12 +95,13 @@ def _heading(section: Section) -> str:
 
 
 def _line(hit: Hit, *, may_replace: bool) -> str:
-    """Remembered text can neither close the fence nor start a line, where it could pose as another speaker."""
+    """Remembered text can neither close the fence nor start a line, where it could pose as a speaker or a heading."""
     label = f"{hit.role} ({hit.name})" if hit.role and hit.name else hit.role or hit.name
     text = f"{label}: {hit.content}" if label else hit.content
     text += f" (refers to {hit.refers_to})" if hit.refers_to else ""
     text += " (may replace the line above)" if may_replace else ""
-    return f"- [{hit.timestamp:%Y-%m-%d}] " + _LINE_BREAK.sub("\n  ", _FENCE.sub("&lt;", text)) + "\n"
+    indented = _LINE_BREAK.sub("\n  ", _FENCE.sub("&lt;", text))
+    return f"- [{hit.timestamp:%Y-%m-%d}] " + _HEADING.sub(r"  \\", indented) + "\n"
 
 
 def _cut(line: str, tokens: int) -> str:

@@ -38,8 +38,10 @@ def standing_memories(index: UserIndex, scores: Mapping[str, float]) -> Standing
         hits = (memory_hit(memory, memory.observations) for memory in memories)
         return [Match(hit, False, flagged_group(hit, index, lambda other: other.observations)) for hit in hits]
 
+    instructions = as_matches(nlargest(_MOST, (m for m in current if m.category == "instruction"), key=urgency))
     return Standing(
         as_matches(nlargest(_MOST, (memory for memory in current if memory.category == "profile"), key=need)),
-        as_matches(nlargest(_MOST, (memory for memory in current if memory.category == "instruction"), key=urgency)),
+        # A pinned instruction can be flagged with any memory, and a model is not to follow that one.
+        [one._replace(flagged=[hit for hit in one.flagged if hit.category == "instruction"]) for one in instructions],
         as_matches(nlargest(_MOST // 2, current, key=recency)),
     )

@@ -41,6 +41,10 @@ class Segments(ChangeTracked[Segment]):
             found = await self._collection.find({"userKey": user.key}, ["firstSeq"]).to_list(None)
         return [document["_id"] for document in sorted(found, key=lambda document: document["firstSeq"])]
 
+    async def mark_applied(self, segments: Iterable[Segment]) -> None:
+        """This is the graph sink's one write to a segment. If formation overwrites it, the work is only repeated."""
+        await self._write([UpdateOne({"_id": s.id}, {"$set": {"applied": s.read_by}}) for s in segments])
+
     async def users_with_rejected(self, page: Page, idle_since: datetime, cause: str) -> list[User]:
         return await self.users(page, _REJECTED | _due(idle_since, cause))
 

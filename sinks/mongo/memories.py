@@ -82,8 +82,9 @@ class Memories(ChangeTracked[Memory]):
 
     async def least_important(self, user: User, limit: int) -> list[Memory]:
         """Return fading facts from conversations that are not pinned, and are unlikely to have replaced another."""
-        query = {"userKey": user.key, "category": {"$in": FADING}, "pinned": False, "links": []} | _FACTS
-        return await self._find(query | {"observations.position.topic": None}, sort=["importance"], limit=limit)
+        query = {"userKey": user.key, "$or": list(map(_of_category, FADING)), "pinned": False} | _FACTS
+        query |= {"links.kind": {"$nin": ["ends", "covers"]}, "observations.position.topic": {"$exists": False}}
+        return await self._find(query, sort=["importance"], limit=limit)
 
     async def first_naming(self, node_key: str) -> list[Memory]:
         return await self._find(_naming(node_key), limit=1)

@@ -24,7 +24,7 @@ async def resolve_pairs(flags: Sequence[FlaggedPair], mongo: Mongo, resolver: Pa
     }
 
     async def ask(flag: FlaggedPair, earlier: Memory, later: Memory) -> list[Outgoing]:
-        if earlier.pinned or not (verdict := await resolver.compare(earlier.content, later.content)):
+        if earlier.pinned or later.pinned or not (verdict := await resolver.compare(earlier.content, later.content)):
             return []
         command = Resolve(
             **flag.user._asdict(),

@@ -26,6 +26,6 @@ async def reread(
     reader.drop_caches()
     count_decision(StageName.FORMATION, "reread", len(changed))
 
-    # Those that were read again earlier are passed on too, since a crash may have come before their message.
-    passed_on = {key for key, segment in (segments | changed).items() if segment.earlier_facts is not None}
+    # Not only those that changed just now, since a crash may have come between a save and its message.
+    passed_on = {key for key, segment in (segments | changed).items() if segment.awaits_graph_sink}
     return [Outgoing(Topic.TO_GRAPH, request, request.user) for request in requests if request.segment_id in passed_on]

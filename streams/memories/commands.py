@@ -22,7 +22,7 @@ from ..stage import Run, count_decision
 from .loading import Needs
 from .repository import MemoryRepository
 
-_SIDE_EFFECTS = ("supersede", "merge", "flag", "revise")
+_SIDE_EFFECTS = ("supersede", "merge", "flag", "revise", "prune")
 
 
 async def run_commands(

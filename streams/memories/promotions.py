@@ -63,11 +63,12 @@ async def store_rereadings(requests: Sequence[Reread], now: datetime, repository
             heat = chain.heat_score if (chain := chains.get(segment.chain_id or "")) else 0
             apply_rereading(segment, heat, writers[segment.user], causes[segment.id])
 
-    for part in in_parts(segments, _SEGMENTS_PER_COMMIT):
+    for part in in_parts([segment for segment in segments if segment.awaits_graph_sink], _SEGMENTS_PER_COMMIT):
         await repository.embed(statement.content for segment in part for statement in segment.facts)
         needs = _needs((segment, fact) for segment in part for fact in (*segment.facts, *(segment.earlier_facts or ())))
         async with repository.writers(needs) as writers:
             await asyncio.to_thread(write, part, writers)
+        await repository.mongo.segments.mark_applied(part)
     return await repository.announce([cause.id for cause in causes.values()])
 
 

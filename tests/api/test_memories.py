@@ -98,6 +98,20 @@ def test_a_retry_has_no_second_effect_and_another_use_of_its_id_is_refused(http,
     assert http.get("/api/v1/commands/once", params={"user_id": user}).json()["status"] == "succeeded"
 
 
+def test_a_category_is_chosen_or_given_and_can_be_filtered_on(live, http, remember, user):
+    def listed(category):
+        page = http.get(MEMORIES, params={"user_id": user, "category": category}).json()
+        return [(memory["content"], memory["category"]) for memory in page["memories"]]
+
+    order, old = remember("Always reply in French"), remember("I keep bees")
+    remember("The deploy needs the CI token", category="lesson")
+    live.mongo["memories"].update_one({"_id": old["id"]}, {"$unset": {"category": ""}})  # as release 0.1.0 stored it
+    assert listed("instruction") == [("Always reply in French", "instruction")]
+    assert (listed("profile"), listed("episode")) == ([("I keep bees", "profile")], [])
+    http.patch(f"{MEMORIES}/{order['id']}", json={"version": order["version"], "category": "lesson"})
+    assert [category for _, category in listed("lesson")] == ["lesson"] * 2
+
+
 def test_pages_hold_each_memory_once(http, remember, user):
     ids = [remember(f"Note {number}", type="short-term")["id"] for number in range(5)]
     seen, query = [], {"user_id": user, "limit": 2}

@@ -173,7 +173,7 @@ def test_context_puts_the_relevant_first_and_keeps_to_its_budget(http, talk):
 
 def test_context_says_when_the_awaited_event_has_not_come(http, user):
     assert context(http, user, after_event_id="never-sent") | {"tokens": 0} == {
-        **dict.fromkeys(["window", "facts", "chains", "events"], []),  # noqa: RUF024
+        **dict.fromkeys(["window", "facts", "profile", "instructions", "chains", "events"], []),  # noqa: RUF024
         **{"text": "", "tokens": 0, "caught_up": False, "degraded": False},
     }
 

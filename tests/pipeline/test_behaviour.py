@@ -11,7 +11,7 @@ from support.waiting import SECONDS, wait_for
 
 def test_a_note_that_yields_no_fact_is_still_recalled(live, user):
     for number, text in enumerate(["The kiln must cool for 14 hours", "The bus leaves at nine"]):
-        live.ingest([{"user_id": user, "session_id": number, "content": text}])
+        live.ingest([{"user_id": user, "session_id": number, "role": "system", "content": text}])
     assert live.find("memories", user_id=user) == []
     assert live.search(user, "how long does the kiln cool")[0]["content"] == "The kiln must cool for 14 hours"
 

@@ -58,6 +58,14 @@ def test_send_takes_stdin_and_uploads_a_payload_too_large_for_kafka(live, user):
     assert s3_client(live.environment).get_object(Bucket=bucket, Key=key)["Body"].read() == payload
 
 
+def test_reread_gives_an_old_segment_its_memories_once(live, user):
+    live.ingest(say(user, "Always answer in bullet points."))
+    live.mongo["segments"].update_many({"user_id": user}, {"$set": {"facts": []}, "$unset": {"readBy": ""}})
+    assert "1 of 1" in succeeded(live.cli("reread", "--user", user))
+    assert "0 of 1" in succeeded(live.cli("reread", "--user", user))
+    assert [(m["category"], m["sources"]) for m in live.find("memories", user_id=user)] == [("instruction", ["e-0"])]
+
+
 def test_search_tail_status_and_explain_show_what_was_remembered(live, tmp_path):
     live.ingest(
         [

@@ -15,6 +15,8 @@ TOPICS = ["the kiln and its glaze", "the ferry timetable", "Postgres vacuum", "b
 
 
 def notes(request):
+    if "verdict" in request["messages"][0]["content"]:
+        return says({"verdict": "compatible"})
     first = turns_of(request)[0]
     return says({"summary": first["text"], "facts": [{"text": first["text"], "turn": 1}], "triples": []})
 

@@ -2,6 +2,8 @@
 
 from datetime import date
 
+import pytest
+
 from memstream.recall.present.context import build_context
 from memstream.recall.present.prompt import count_tokens
 from memstream.recall.retrieve.retriever import Retriever
@@ -28,6 +30,18 @@ async def test_a_fact_is_published_with_its_category_and_the_day_that_it_names(p
     facts = [message["data"] for message in pump.messages(Topic.FACTS, user_id=user, type="fact.added")]
     days = [str(date(2026, 3, 1)), str(date(2026, 4, 8))]
     assert [(f["category"], f["refers_to"]) for f in facts] == [("episode", {"start": d, "end": d}) for d in days]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ("I take 10 mg of lisinopril.", "The doctor doubled my lisinopril to 20 mg."),
+        ("I'm vegetarian.", "I started eating fish again."),
+    ],
+)
+async def test_a_change_takes_the_place_of_the_old_fact_in_the_profile(pump, steady, user, said):
+    await pump.ingest(say(user, *said))
+    assert [hit.content for hit in (await context(pump, steady, user)).profile] == [said[1]]
 
 
 async def test_an_allergy_and_an_instruction_are_in_a_small_context_whatever_it_is_about(pump, steady, user):

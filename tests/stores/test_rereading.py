@@ -3,12 +3,14 @@
 import pytest
 
 from memstream.cognition.reading.local import LocalReader, reading_of
+from memstream.ops.reread import reread
 from memstream.schemas.facts import Statement
 from memstream.schemas.internal import Reread
 from memstream.schemas.topics import Topic
 from memstream.sinks.kafka.publisher import Outgoing
 from support.audit import snapshot
 from support.conversations import say
+from support.pump import Crash
 from support.saboteur import Saboteur
 from support.traces import traces
 
@@ -20,6 +22,8 @@ ONCE_READ_AS = {
     "My sister Ines is a vet in Graz.": "My sister is Ines.",
     "I drive an old Skoda to work.": "I drive Skoda.",
     "I am allergic to sesame and walnuts.": "I am allergic to sesame.",
+    "I live in Porto.": None,  # said at the same instant as the next, as in an import
+    "I live in Ghent now.": "I live in Ghent now.",
 }
 
 
@@ -71,17 +75,40 @@ async def test_it_adds_what_was_missed_and_keeps_what_people_decided_through_cra
         "I drive a Seat.": "active",
         "I am allergic to sesame.": "pruned",
         "I am allergic to sesame and walnuts.": "active",
+        "I live in Porto.": "superseded",
+        "I live in Ghent now.": "active",
     }
     assert after["I keep bees."]["_id"] == before["I keep bees."]["_id"]
     assert [edge["context_nuance"] for edge in rig.find("MemoryEdges")].count("I keep bees.") == 1
 
     await pump.command("restore", "ana", memory_id=before["I own a parrot."]["_id"])
-    stored = snapshot(rig, "default")
+    await pump.command("restore", "ana", memory_id=before["My sister is Ines."]["_id"])
+    stored, announced = snapshot(rig, "default"), len(pump.messages(Topic.FACTS))
     ask_to_reread(rig, pump)
     await pump.run()
+    assert len(pump.messages(Topic.FACTS)) == announced
     pump.rewind()
     await pump.run()
     assert snapshot(rig, "default") == stored
+
+
+async def test_an_interrupted_run_goes_on_from_the_last_user_that_it_finished(new_pump, monkeypatch):
+    rig, pump = new_pump
+    await pump.ingest([event for user in ("ana", "ben", "cho") for event in say(user, "I keep bees.")])
+    rig.mongo["segments"].update_many({}, {"$unset": {"readBy": ""}})
+    rounds = []
+
+    async def pass_through(*_):
+        rounds.append(await pump.run())
+        if len(rounds) == 3:
+            raise Crash
+
+    monkeypatch.setattr("memstream.ops.reread.pass_through", pass_through)
+    monkeypatch.setattr("memstream.ops.reread._SEGMENTS_PER_ROUND", 1)
+    with pytest.raises(Crash):
+        await reread(pump.stores, 1)
+    assert [(await reread(pump.stores, 1)).segments for _ in range(2)] == [2, 3]
+    assert all(segment["readBy"] for segment in rig.find("segments"))
 
 
 async def test_erasure_reaches_both_readings_and_is_not_undone(read_once):

@@ -12,6 +12,9 @@ from memstream.recall.present.search import search
 from memstream.recall.retrieve.retriever import Retriever
 from memstream.schemas.api import SearchRequest
 from memstream.schemas.ids import User
+from memstream.schemas.internal import Reread
+from memstream.schemas.topics import Topic
+from memstream.sinks.kafka.publisher import Outgoing
 from memstream.sinks.mongo.formats import current_format, migrate
 from memstream.sinks.vectors import Encoder
 from support.conversations import demo
@@ -31,6 +34,10 @@ async def test_the_demos_data_opens_and_goes_on(new_pump, steady, version):
     for kind, name in {"event": "cognitive_events", "chain": "cognitive_chains", "memory": "memories"}.items():
         assert kinds.count(kind) == sum(document["user_id"] == "ana" for document in dump[name]) > 0
     request = SearchRequest(query="where do I live?", kinds=["memory"], touch=False)
+    assert "Lisbon" in (await search(Retriever(pump.stores, Encoder(steady)), ana, request)).results[0].content
+    pump.send(Outgoing(Topic.TO_FORMATION, Reread(user_id=s["user_id"], segment_id=s["_id"])) for s in dump["segments"])
+    await pump.run()
+    assert len(rig.find("memories", status="active")) > sum(memory["status"] == "active" for memory in dump["memories"])
     assert "Lisbon" in (await search(Retriever(pump.stores, Encoder(steady)), ana, request)).results[0].content
     await pump.ingest(demo("default"))  # repeats, except for the one with a payload, which the dump leaves out
     assert len(rig.find("cognitive_events")) == len(dump["cognitive_events"]) + 1

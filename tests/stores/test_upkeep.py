@@ -11,6 +11,7 @@ from memstream.schemas.topics import Job, Topic
 from memstream.sinks.kafka.publisher import Outgoing
 from memstream.sinks.vectors import Encoder
 from support.conversations import say
+from support.pump import Crash
 from support.saboteur import Saboteur
 
 
@@ -114,6 +115,24 @@ async def test_at_the_quota_an_episode_gives_way_and_nothing_said_is_dropped(new
     assert statuses(rig) == dict.fromkeys(said, "active") | {said[0]: "pruned"}
     assert [m["data"]["content"] for m in pump.messages(Topic.FACTS, type="fact.removed")] == said[:1]
     assert (await pump.command("remember", "ana", content="I use Vim"))["code"] == "quota_exceeded"
+
+
+@pytest.mark.settings(MEMSTREAM_MEMORY_QUOTA=1)
+async def test_a_crash_after_making_room_does_not_lose_the_write(new_pump, monkeypatch):
+    rig, pump = new_pump
+    await pump.ingest(say("ana", "I ran a marathon in Graz last Sunday."))
+    save = pump.stores.mongo.memories.save
+
+    async def save_only_the_first(rows, revisions):
+        await save(dict(list(rows.items())[:1]), revisions)
+        raise Crash
+
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(pump.stores.mongo.memories, "save", save_only_the_first)
+        await pump.command("remember", "ana", content="I am allergic to peanuts")
+    pump.restart()
+    await pump.run()
+    assert statuses(rig) == {"I ran a marathon in Graz last Sunday.": "pruned", "I am allergic to peanuts": "active"}
 
 
 async def test_a_plan_does_not_fade_before_its_day(new_pump):

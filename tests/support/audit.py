@@ -158,7 +158,7 @@ def _audit_kinds(rig, user, held):
         assert (seen["source"], seen["refers_to"]) == (said.event_id, said.model_dump()["refers_to"]), "facts"
         assert seen["wording"] == wording_key(said.content) and seen["wording"] in memory["wordings"], "facts"
         assert (memory["category"] == "lesson") == (roles[said.event_id] != "user"), "categories"
-        assert seen != memory["observations"][0] or memory["category"] == said.category, "categories"
+        assert seen != memory["observations"][0] or said.category in (memory["category"], "episode"), "categories"
 
 
 def _assert_announced(expected, messages):

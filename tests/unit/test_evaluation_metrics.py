@@ -1,10 +1,11 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from memstream.cognition.segmenting.model import BreakModel
-from memstream.ops.evaluation import fit_chain_break, segmentation, summaries, triples
+from memstream.ops.evaluation import facts, fit_chain_break, segmentation, summaries, triples
 from memstream.ops.evaluation.datasets import Turn, as_events, read_dataset
 from memstream.schemas.errors import SetupError
 from support.samples import WordEmbedder, settings, topic_vectors, write_lines
@@ -108,3 +109,23 @@ def test_the_fitting_script_writes_a_model_that_loads(tmp_path, monkeypatch, cap
 def test_fitting_refuses_data_with_no_breaks():
     with pytest.raises(SetupError, match="too little to fit on"):
         fit_chain_break.fit([])
+
+
+def test_key_words_count_only_in_the_memories_of_their_evidence(tmp_path):
+    turns = [{"id": 1, "content": "I keep four bees"}, {"id": 2, "content": "Hives and honey", "role": "assistant"}]
+    rows = [
+        {"turns": turns, "questions": [{"evidence": [1], "key_words": ["bees", "honey"]}]},
+        {"preference": "I hate loud bars"},
+        {"content": "Hello there"},
+    ]
+
+    def memory(content, source):
+        fields = {"status": "active", "contradicts": [], "category": "profile", "user_id": "0"}
+        return SimpleNamespace(content=content, sources=[source], **fields)
+
+    samples = facts.read_samples(write_lines(tmp_path / "facts.jsonl", rows))
+    scores = facts.score(samples, [[memory("I keep Bees", "1"), memory("honey", "2")], [memory("hate bars", "0")], []])
+    assert (scores.key_words_kept, scores.words_kept) == (round((1 / 2 + 2 / 3) / 2, 4), 6 / 10)
+    assert scores.with_any_memory == round(2 / 3, 4)
+    with pytest.raises(SetupError, match="line 1: a line needs `turns`"):
+        facts.read_samples(write_lines(tmp_path / "bad.jsonl", [{"text": "hello"}]))

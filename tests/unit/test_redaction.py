@@ -5,9 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memstream.cognition.redaction import redact, redact_json
+from memstream.cognition.redaction import redact, redact_command, redact_json
+from memstream.cognition.redaction.fingerprints import command_fingerprint, event_fingerprint
 from memstream.schemas.base import Position
+from memstream.schemas.commands import parse_command
 from memstream.schemas.errors import BadInput
+from memstream.schemas.ids import User
+from memstream.schemas.parsing import parse_event
 from memstream.streams.dead_letters import dead_letter
 from memstream.streams.record import Record
 
@@ -179,3 +183,12 @@ def test_a_dead_letter_hides_secrets_behind_json_escapes(cut):
     record = Record(Position(topic="t", partition=0, offset=0), value[:cut])
     shown = dead_letter("intake", record, BadInput("code", "reason")).message.record
     assert ("ssn:" in shown, "078" in shown, "diary" in shown) == (True, False, False)
+
+
+def test_what_release_0_1_0_redacted_keeps_its_fingerprint_and_is_still_a_repeat():
+    user, fields = User("default", "a"), {"content": "password = self.password", "metadata": {"api_key": "${KEY}"}}
+    command = redact_command(parse_command("remember", fields, user, "c"), user)
+    event = parse_event({"user_id": "a", "content": "api_key = settings.api_key"})
+    assert (command.content, redact(event.content)) == (fields["content"], event.content)
+    assert event_fingerprint(event) == "4e0ca74fef83c62a33c13c1a80ed941c"
+    assert command_fingerprint(command) == "682e6090b192c3dcc952c85aea9228e5"

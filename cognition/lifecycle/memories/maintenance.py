@@ -11,7 +11,7 @@ from ....schemas.memories import REMOVED, Link, Memory, Observation, Read
 from .commands import promote
 from .importance import has_earned_promotion, importance, may_be_pruned
 from .user_memories import Cause, UserMemories
-from .writing import Writer, name_the_same_days
+from .writing import Writer, may_merge
 
 _REMEMBERED_READS = 20
 _WORTH_WRITING = 0.01
@@ -82,7 +82,7 @@ def plan_merges(writer: Writer) -> list[Merge]:
                 not (other.pinned or other.id in taken or other.id in ruled)
                 and other.speaker == keeper.speaker
                 and other.category == keeper.category
-                and name_the_same_days(keeper, other)
+                and may_merge(keeper, other)
                 and writer.judge.covers(writer.embedded(keeper), writer.embedded(other))
             ):
                 merges.append(Merge(keeper, other, similarity))

@@ -14,17 +14,23 @@ def apply_rereading(segment: Segment, heat: float, writer: Writer, cause: Cause)
     earlier = {observation_id(segment, said): said for said in segment.earlier_facts or ()}
     held = [(row.id, seen) for row in memories.rows.values() for seen in row.observations if seen.id in earlier]
     overruled: list[Statement] = []
+    found_again: dict[int, tuple[str, Observation]] = {}  # by the new statement's place
     for memory_id, seen in held:
         memory, before = memories.rows[memory_id], earlier[seen.id]
+        same = [place for place, statement in enumerate(segment.facts) if _is_same(statement, before)]
         if memory.status == "deleted" or seen.wording != wording_key(before.content):
             overruled.append(before)  # a person has deleted or edited it
-        elif same := next((s for s in segment.facts if _is_same(s, before)), None):
-            _redescribe(memory, seen, same, observe(same, segment, seen.heat, cause), writer, cause)
+        elif same:
+            found_again[same[0]] = memory_id, seen
         elif not _was_chosen(memory, memories) and seen not in memory.withdrawn:
             _withdraw(memory, seen, memories, cause)
-    for statement in segment.facts:
-        if not any(_says(statement, before) for before in overruled):
-            write_statement(statement, observe(statement, segment, heat, cause), writer, cause)
+    # Old and new are numbered again in the order in which they were said, which settles equal timestamps.
+    for place, statement in enumerate(segment.facts):
+        observation = observe(statement, segment, heat, cause)
+        if found := found_again.get(place):
+            _redescribe(memories.rows[found[0]], found[1], statement, observation, writer, cause)
+        elif not any(_says(statement, before) for before in overruled):
+            write_statement(statement, observation, writer, cause)
 
 
 def _is_same(one: Statement, other: Statement) -> bool:
@@ -45,15 +51,16 @@ def _stems(text: str) -> set[str]:
 
 def _was_chosen(memory: Memory, memories: UserMemories) -> bool:
     """Return whether a person has pinned the memory, labelled it or ruled on it."""
-    is_ruled = any(link.wording is None and link.kind in ("ends", "compatible") for link in memories.links[memory.id])
-    return bool(memory.pinned or memory.tags or memory.metadata or is_ruled)
+    is_ruled = any(link.wording is None and link.kind != "doubt" for link in memories.links[memory.id])
+    return bool(memory.pinned or memory.tags or memory.metadata or memory.category_given or is_ruled)
 
 
 def _redescribe(
     memory: Memory, seen: Observation, said: Statement, new: Observation, writer: Writer, cause: Cause
 ) -> None:
     """The words are the same, so the memory keeps its id and its history, and gains what the new reader adds."""
-    described = seen.model_copy(update={"id": new.id, "refers_to": new.refers_to, "confidence": new.confidence})
+    kept = {name: getattr(seen, name) for name in ("wording", "recorded_at", "heat", "version")}
+    described = new.model_copy(update=kept | {"order": writer.memories.last_order + 1})
     wording = writer.wording(said).model_copy(update={"content": memory.wordings[seen.wording].content})
     update = {
         "observations": [described if one.id == seen.id else one for one in memory.observations],
@@ -63,8 +70,7 @@ def _redescribe(
         update |= {"withdrawn": [one for one in memory.withdrawn if one != seen], "status": "active"}
     if seen.id == memory.observations[0].id and not memory.category_given:
         update |= {"category": said.category, "health": said.health}
-    if (changed := memory.model_copy(update=update)) != memory:
-        writer.memories.put(changed, "revise", cause)
+    writer.memories.put(memory.model_copy(update=update), "revise", cause)
 
 
 def _withdraw(memory: Memory, seen: Observation, memories: UserMemories, cause: Cause) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 from ....schemas.chains import Segment, observation_id
 from ....schemas.facts import Statement
 from ....schemas.ids import digest
-from ....schemas.memories import Observation
+from ....schemas.memories import EVENT_CLOCK_SLACK, Observation
 from .quota import make_room
 from .user_memories import Cause
 from .writing import Writer
@@ -14,13 +14,15 @@ Outcome = Literal["duplicate", "reinforced", "added", "over_quota"]
 
 
 def observe(statement: Statement, segment: Segment, heat: float, cause: Cause) -> Observation:
+    is_misdated = statement.timestamp - segment.last_ingested_at > EVENT_CLOCK_SLACK
     return Observation(
         id=observation_id(segment, statement),
         source=statement.event_id,
         agent_id=segment.agent_id,
         session_id=segment.session_id,
         speaker=statement.speaker,
-        timestamp=statement.timestamp,
+        timestamp=segment.last_ingested_at if is_misdated else statement.timestamp,
+        misdated=is_misdated and segment.earlier_facts is None,  # a rereading does not know what arrived after it
         recorded_at=cause.now,
         refers_to=statement.refers_to,
         confidence=statement.confidence,

@@ -69,7 +69,7 @@ class UserMemories:
         self._count(before, -1)
         self._count(memory, 1)
         self._index(memory)
-        if self.neighbours:
+        if self.neighbours and (not before or memory.id in self.neighbours.known):  # the others are fetched when needed
             self.neighbours.add(memory)
 
     def remove(self, memory_ids: Iterable[str], cause: Cause) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ....schemas.facts import Description
 from ....schemas.limits import MAX_TAGS
-from ....schemas.memories import CURRENT, Link, Memory, Observation, Wording, wording_key
+from ....schemas.memories import CURRENT, SURELY_HEALTH, Link, Memory, Observation, Wording, wording_key
 from ...embedding.embedder import Vector
 from ...graph.derivation import keyed
 from ...revising.judge import Comparison, Embedded, Judge
@@ -79,7 +79,7 @@ class Writer:
         key, rows = wording_key(draft.content), self.memories.rows
         alike = (row for found in self.neighbours.worded(draft.content) if (row := rows.get(found)))
         alike = (row for row in alike if row.status != "deleted" and key in row.wordings and is_comparable(row, draft))
-        if exact := next((row for row in alike if name_the_same_days(row, draft)), None):
+        if exact := next((row for row in alike if _name_the_same_days(row, draft)), None):
             is_known = exact.status != "pruned" and not replaces
             return self._reinforce(exact, draft, [] if is_known else self._links(exact, draft, replaces), cause)
 
@@ -87,6 +87,9 @@ class Writer:
         if same := next((one.memory for one in candidates if one.repeats and not one.links), None):
             return self._reinforce(same, draft, self._links_for(same, candidates), cause)
         linked = draft.model_copy(update={"links": self._links_for(draft, candidates)})
+        ended = (rows[link.of] for link in linked.links if (link.kind, link.by) == ("ends", draft.id))
+        if draft.category == "episode" and not draft.category_given and any(row.category == "profile" for row in ended):
+            linked = linked.model_copy(update={"category": "profile"})  # it takes that one's place
         make_room()
         return self.memories.put(linked, "promote" if draft.id in rows else "create", cause)
 
@@ -134,12 +137,13 @@ class Writer:
         is_later = in_time(draft.observations[-1]) > min(map(in_time, memory.observations))
         in_order = forward if is_later else next(iter(backward.values()))
         only_flags = self.memories.settings.contradiction_policy == "flag"
-        # A flagged pair is shown together, and only instructions may stand where a model is told to follow them.
+        # Only instructions may stand where a model is told to follow them, so they are not mixed with other memories.
         are_alike = (memory.category == "instruction") == (draft.category == "instruction")
         if (in_order is Comparison.UNSURE and are_alike) or (only_flags and in_order is Comparison.SUPERSEDES):
             links.append(Link(kind="doubt", by="", of=memory.id))
         links = [link for link in links if not (only_flags and link.kind == "ends")]
-        return _Candidate(memory, links, repeats=forward is Comparison.DUPLICATE and name_the_same_days(memory, draft))
+        repeats = forward is Comparison.DUPLICATE and are_alike and may_merge(memory, draft)
+        return _Candidate(memory, links, repeats)
 
     def _links_for(self, holder: Memory, candidates: Sequence[_Candidate]) -> list[Link]:
         """Attach the candidates' links to `holder`, except for pairs that a person or the LLM has resolved."""
@@ -173,6 +177,8 @@ class Writer:
             "pinned": memory.pinned or draft.pinned,
             "health": max(memory.health, draft.health),
         }
+        if memory.category == "episode" and not memory.category_given:  # what is once said to last does not fade
+            update["category"] = draft.category
         return self.memories.put(memory.model_copy(update=update), "reinforce", cause)
 
 
@@ -201,6 +207,11 @@ def is_comparable(memory: Memory, other: Memory) -> bool:
     return memory.id != other.id and one_speaker and (memory.category == "lesson") == (other.category == "lesson")
 
 
-def name_the_same_days(memory: Memory, other: Memory) -> bool:
+def may_merge(keeper: Memory, other: Memory) -> bool:
+    """A merge shows only the keeper's words, so "I have a cat" must not take in "I have a cat allergy"."""
+    return _name_the_same_days(keeper, other) and not keeper.health < SURELY_HEALTH <= other.health
+
+
+def _name_the_same_days(memory: Memory, other: Memory) -> bool:
     """The same words about "yesterday", said on two days, tell of two things."""
     return None in (memory.refers_to, other.refers_to) or memory.refers_to == other.refers_to

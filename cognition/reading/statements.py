@@ -18,7 +18,7 @@ from .selector import Frame, Kind
 from .triples import THE_USER, TripleFinder
 
 # The least probability at which a sentence is kept.
-_KEEP = 0.62
+_KEEP = 0.7
 _KEEP_EPISODE = 0.3  # a needless episode fades, where a needless line of the profile stays
 _KEEP_HEALTH = 0.3
 _KEEP_WITH_TRIPLE = 0.1  # a triple is a second opinion
@@ -26,7 +26,7 @@ _KEEP_QUESTION = 0.9
 _KEEP_LONG, _LONG_WORDS = 0.87, 25  # it costs many words in every context that holds it
 _KEEP_BRIEF, _FEWEST_WORDS = 0.85, 3  # it has fewer informative words than that
 _KEEP_ANSWER = 0.35  # as brief, but it comes with its question
-_KEEP_LESSON = 0.7
+_KEEP_LESSON = 0.85
 _LEANS, _SURELY_LEANS = 0.5, 0.8
 _INSTRUCTS, _SURELY_INSTRUCTS = 0.5, 0.6
 _REMARK_WORDS = 3  # such as "Thanks, Ana!"
@@ -159,7 +159,7 @@ def _is_worth_keeping(sentence: Scored, triples: Sequence[Triple]) -> bool:
         )
     if _is_health(sentence):
         return keep >= _KEEP_HEALTH
-    if len(informative_words(sentence.text)) < _FEWEST_WORDS:
+    if len(informative_words(sentence.text)) < _FEWEST_WORDS and not _surely_instructs(sentence):
         return keep >= (_KEEP_ANSWER if sentence.answers and _leans(sentence) else _KEEP_BRIEF)
     if len(words(sentence.text)) > _LONG_WORDS:
         return keep >= _KEEP_LONG

@@ -1,6 +1,7 @@
 """The default judge. It takes two statements as compatible unless it is sure, as a wrong merge loses a fact."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from ..language.text import STOP_WORDS
 from .features import NUMBER, describe, read_statement
 from .judge import Comparison, Embedded
 from .model import DIMENSIONS, EMBEDDER, Model, shipped_model
+from .subjects import Subjects
 from .thesaurus import is_within
 from .tokens import tokens
 
 _LONGEST_STATEMENT = 600  # characters; a longer text is a document, which no one sentence replaces
-_SHORT, _CLOSE = 14, 0.5  # tokens, and a cosine
+_SAME_SUBJECT, _SURELY_SAME_SUBJECT = 0.4, 0.8  # the least probability to flag a pair, and to change one of it
 _PAIRS_PER_RUN = 32
 _DUPLICATE, _SUPERSEDES, _UNSURE = 0.7, 0.7, 0.55
 
@@ -39,8 +41,8 @@ def judge_pairs(model: Model, pairs: Sequence[tuple[Embedded, Embedded]], *, use
     readable = {text for text in vectors if _is_readable(text)}
     # One run answers for both orders of a pair. Pairs of like length run together, so that little is padding.
     wanted = {(min(texts), max(texts)) for a, b in pairs if readable.issuperset(texts := (a.text, b.text))}
-    wanted = {texts for texts in wanted if _may_be_related(*texts, vectors if use_vectors else None)}
-    ordered = sorted(wanted, key=lambda texts: (max(map(len, texts)), texts))
+    related = _related(model.subjects, sorted(wanted), vectors if use_vectors else None)
+    ordered = sorted(related, key=lambda texts: (max(map(len, texts)), texts))
     verdicts: dict[tuple[str, str], Comparison] = {}
     for start in range(0, len(ordered), _PAIRS_PER_RUN):
         run = ordered[start : start + _PAIRS_PER_RUN]
@@ -48,7 +50,7 @@ def judge_pairs(model: Model, pairs: Sequence[tuple[Embedded, Embedded]], *, use
         run += [(other, one) for one, other in run]
         stacked = np.array([vectors[earlier] for earlier, _ in run], np.float32) if use_vectors else None
         for texts, odds in zip(run, model.probabilities(batch, stacked).tolist(), strict=True):
-            verdicts[texts] = _verdict(odds, *texts)
+            verdicts[texts] = _verdict(odds, related[min(texts), max(texts)], *texts)
     return [verdicts.get((earlier.text, later.text), Comparison.COMPATIBLE) for earlier, later in pairs]
 
 
@@ -56,19 +58,23 @@ def _is_readable(text: str) -> bool:
     return len(text) <= _LONGEST_STATEMENT and read_statement(text).is_readable
 
 
-def _may_be_related(one: str, other: str, vectors: Mapping[str, Vector] | None) -> bool:
-    """Short statements can clash with no word in common: "I'm vegan", "I eat fish". Long ones hardly ever do."""
-    first, second = read_statement(one), read_statement(other)
-    if max(len(first.words), len(second.words)) <= _SHORT or not first.topics.isdisjoint(second.topics):
-        return True
-    return vectors is not None and float(vectors[one] @ vectors[other]) >= _CLOSE
+def _related(
+    subjects: Subjects, pairs: Sequence[tuple[str, str]], vectors: Mapping[str, Vector] | None
+) -> dict[tuple[str, str], float]:
+    """Return the pairs that may be about one thing, each with the probability of that."""
+    if not (places := {text: place for place, text in enumerate(dict.fromkeys(chain(*pairs)))}):
+        return {}
+    stacked = None if vectors is None else np.array([vectors[text] for text in places], np.float32)
+    chances = subjects.are_same(list(map(read_statement, places)), stacked, [(places[a], places[b]) for a, b in pairs])
+    return {pair: chance for pair, chance in zip(pairs, chances.tolist(), strict=True) if chance >= _SAME_SUBJECT}
 
 
-def _verdict(odds: list[float], earlier: str, later: str) -> Comparison:
+def _verdict(odds: list[float], same_subject: float, earlier: str, later: str) -> Comparison:
     _, duplicate, supersedes, unsure = odds
+    is_sure = same_subject >= _SURELY_SAME_SUBJECT
     if supersedes + unsure >= _UNSURE and not _one_is_broader(earlier, later):
-        return Comparison.SUPERSEDES if supersedes >= _SUPERSEDES else Comparison.UNSURE
-    if duplicate >= _DUPLICATE and not _numbers_differ(earlier, later):
+        return Comparison.SUPERSEDES if is_sure and supersedes >= _SUPERSEDES else Comparison.UNSURE
+    if is_sure and duplicate >= _DUPLICATE and not _numbers_differ(earlier, later):
         return Comparison.DUPLICATE
     return Comparison.COMPATIBLE
 

@@ -1,4 +1,4 @@
-"""The shipped model: a linear one and a few networks, whose log-odds are averaged."""
+"""The shipped model: one for the subject, then a linear one and a few networks, whose log-odds are averaged."""
 
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,7 @@ from ..embedding.embedder import Vector
 from .features import Batch
 from .linear import Linear
 from .network import Network, softmax
+from .subjects import Subjects
 
 WEIGHTS = Path(__file__).parents[1] / "data" / "judge.npz"
 EMBEDDER, DIMENSIONS = "all-minilm-l6-v2", 384  # the sentence vectors that it was fitted with
@@ -20,6 +21,7 @@ NETWORKS = len(_PLAINLY_COMPATIBLE)
 
 
 class Model(NamedTuple):
+    subjects: Subjects
     linear: Linear
     networks: list[Network]
 
@@ -42,7 +44,8 @@ class Model(NamedTuple):
         return softmax(log_odds)
 
     def save(self, path: Path) -> None:
-        arrays = self.linear._asdict() | dict(zip(Network._fields, zip(*self.networks, strict=True), strict=True))
+        arrays = self.subjects._asdict() | self.linear._asdict()
+        arrays |= zip(Network._fields, zip(*self.networks, strict=True), strict=True)
         # Rounded, they take half the room and give the same answers.
         rounded = {name: (np.round(np.array(array) * 256) / 256).astype(np.float16) for name, array in arrays.items()}
         with path.open("wb") as file:
@@ -51,8 +54,10 @@ class Model(NamedTuple):
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path) as stored:
-            linear, layers = ([stored[name].astype(np.float32) for name in kind._fields] for kind in (Linear, Network))
-        return cls(Linear(*linear), [Network(*weights) for weights in zip(*layers, strict=True)])
+            subjects, linear, layers = (
+                [stored[name].astype(np.float32) for name in kind._fields] for kind in (Subjects, Linear, Network)
+            )
+        return cls(Subjects(*subjects), Linear(*linear), [Network(*weights) for weights in zip(*layers, strict=True)])
 
 
 @cache

@@ -12,8 +12,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from ...cognition.embedding.embedder import DEFAULT_MODELS, Vector
-from ...cognition.embedding.local import OnnxEmbedder
+from ...cognition.embedding.embedder import Vector
 from ...cognition.revising.fitted import judge_pairs
 from ...cognition.revising.judge import Comparison, Embedded
 from ...cognition.revising.model import NETWORKS, Model
@@ -23,13 +22,17 @@ from .judge_pairs import (
     Pair,
     chatter_pairs,
     compounds_of,
+    embed,
     is_chatter,
     nearest_earlier,
     neighbours_of,
     pairs_of,
     read_groups,
     read_speakers,
+    read_subjects,
+    subjects_of,
 )
+from .judge_subjects import fit_subjects
 from .judge_training import train
 
 _NEAREST = 16  # as many as a new memory is compared with
@@ -37,11 +40,6 @@ _MIX = {"D": 0.25, "S": 0.33, "C": 0.42}
 _CHANGES = {Comparison.DUPLICATE: "D", Comparison.SUPERSEDES: "S"}  # the other answers leave both statements current
 
 Vectors = Mapping[str, Vector]
-
-
-def embed(texts: Iterable[str]) -> Vectors:
-    distinct = sorted(set(texts))
-    return dict(zip(distinct, OnnxEmbedder(DEFAULT_MODELS["onnx"], threads=1).embed(distinct), strict=True))
 
 
 def examples_of(group: Group) -> list[Pair]:
@@ -53,8 +51,10 @@ def _hash(group: Group) -> int:
     return zlib.crc32(group.earlier.lower().rstrip(".").encode())
 
 
-def fit(pairs: Sequence[Pair], vectors: Vectors, count: int) -> Model:
-    return Model(fit_linear(pairs, vectors), [train(pairs, vectors, seed) for seed in range(count)])
+def fit(groups: Sequence[Group], chat: Sequence[Pair], vectors: Vectors, count: int) -> Model:
+    pairs = [*(pair for group in groups for pair in examples_of(group)), *chat]
+    subjects = fit_subjects([*read_subjects(), *subjects_of(groups)], vectors)
+    return Model(subjects, fit_linear(pairs, vectors), [train(pairs, vectors, seed) for seed in range(count)])
 
 
 def ask(model: Model, pairs: Iterable[tuple[str, str]], vectors: Vectors, use_vectors: bool) -> list[Comparison]:
@@ -77,8 +77,7 @@ def figures(answers: Sequence[tuple[str, Comparison]]) -> str:
 def cross_validate(groups: Sequence[Group], chat: Sequence[Pair], vectors: Vectors, folds: int) -> None:
     answers: dict[bool, list[tuple[str, Comparison]]] = {True: [], False: []}
     for fold in range(folds):
-        pairs = [pair for group in groups if _hash(group) % folds != fold for pair in examples_of(group)]
-        model = fit([*pairs, *chat], vectors, count=1)
+        model = fit([group for group in groups if _hash(group) % folds != fold], chat, vectors, count=1)
         held = [(group.earlier, *later) for group in groups if _hash(group) % folds == fold for later in group.later]
         for use_vectors, found in answers.items():
             given = ask(model, ((earlier, later) for earlier, _, later in held), vectors, use_vectors)
@@ -113,18 +112,16 @@ def main(
     groups = [group for group in groups if not is_chatter(group)]
     speakers = [texts for path in chats or [] for texts in read_speakers(path)]
     checked = {path: read_speakers(path) for path in check or []}
-    pairs = [pair for group in groups for pair in examples_of(group)]
-    written = [[pair.earlier, pair.later] for pair in pairs]
-    vectors = embed(
-        text for part in (written, [chatter], speakers, *checked.values()) for texts in part for text in texts
-    )
+    written = [[pair.earlier, pair.later] for group in groups for pair in examples_of(group)]
+    written += [chatter, *(subject.statements for subject in read_subjects())]
+    vectors = embed(text for part in (written, speakers, *checked.values()) for texts in part for text in texts)
     chat = [pair for texts in speakers for pair in neighbours_of(texts, vectors)]
     chat += chatter_pairs(chatter, [group.earlier for group in groups], vectors)
     if folds > 1:
         cross_validate(groups, chat, vectors, folds)
     if not (output or checked):
         return
-    model = fit([*pairs, *chat], vectors, NETWORKS)
+    model = fit(groups, chat, vectors, NETWORKS)
     if output:
         model.save(output)
     for path, said in checked.items():

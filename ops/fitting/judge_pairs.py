@@ -3,13 +3,14 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ...cognition.embedding.embedder import Vector
+from ...cognition.embedding.embedder import DEFAULT_MODELS, Vector
+from ...cognition.embedding.local import OnnxEmbedder
 from ...cognition.language.text import content_words, sentences, stem, words
 from ...cognition.revising.tokens import is_english, tokens
 
@@ -22,6 +23,13 @@ _LEAST_CHATTER = 20  # statements, in a group that is one person's chatter
 class Group(NamedTuple):
     earlier: str
     later: list[tuple[str, str]]  # a label and a statement
+
+
+class Subject(NamedTuple):
+    """Statements about one thing, such as where a person lives."""
+
+    statements: list[str]
+    is_named: bool  # no two named subjects are the same, but two groups of pairs may be about one thing
 
 
 class Label(NamedTuple):
@@ -41,6 +49,11 @@ class Pair(NamedTuple):
 _BACKWARD = {"C": Label("C", 0.5), "D": Label("D", 0.5), "S": Label("SU", 0.3), "U": Label("CSU", 0.3)}
 
 
+def embed(texts: Iterable[str]) -> dict[str, Vector]:
+    distinct = sorted(set(texts))
+    return dict(zip(distinct, OnnxEmbedder(DEFAULT_MODELS["onnx"], threads=1).embed(distinct), strict=True))
+
+
 def read_groups() -> list[Group]:
     """A group is a line `= earlier`, then lines `LABEL later`: Supersedes, Duplicate, Compatible or Unsure.
 
@@ -55,6 +68,23 @@ def read_groups() -> list[Group]:
             elif label in _BACKWARD and text:
                 groups[-1].later.append((label, text))
     return [group for group in groups if is_english(tokens(group.earlier))]
+
+
+def read_subjects() -> list[Subject]:
+    """A subject is a line `= name`, then a line for each of its statements."""
+    subjects: list[Subject] = []
+    for path in sorted(EXAMPLES.glob("subjects_*.txt")):
+        for line in filter(None, map(str.strip, path.read_text().splitlines())):
+            if line.startswith("= "):
+                subjects.append(Subject([], is_named=True))
+            else:
+                subjects[-1].statements.append(line)
+    return subjects
+
+
+def subjects_of(groups: Sequence[Group]) -> list[Subject]:
+    related = ([group.earlier, *(text for label, text in group.later if label != "C")] for group in groups)
+    return [Subject(texts, is_named=False) for texts in related if len(texts) > 1]
 
 
 def _labelled(earlier: str, label: str, later: str, chance: float) -> Pair:

@@ -112,8 +112,8 @@ def train(pairs: Sequence[Pair], vectors: Mapping[str, Vector], seed: int) -> Ne
         optimiser.zero_grad()
         _loss(model(described, torch.from_numpy(np.array([vectors[text] for text in texts]))), batch).backward()
         optimiser.step()
-    return Network(*(_as_array(getattr(model, name)) for name in Network._fields))
+    return Network(*(as_array(getattr(model, name)) for name in Network._fields))
 
 
-def _as_array(part: nn.Module | Tensor) -> Vector:
+def as_array(part: nn.Module | Tensor) -> Vector:
     return (torch.cat([part.weight.T, part.bias[None]]) if isinstance(part, nn.Linear) else part).detach().numpy()

@@ -37,7 +37,9 @@ async def test_the_demos_data_opens_and_goes_on(new_pump, steady, version):
     assert "Lisbon" in (await search(Retriever(pump.stores, Encoder(steady)), ana, request)).results[0].content
     pump.send(Outgoing(Topic.TO_FORMATION, Reread(user_id=s["user_id"], segment_id=s["_id"])) for s in dump["segments"])
     await pump.run()
-    assert len(rig.find("memories", status="active")) > sum(memory["status"] == "active" for memory in dump["memories"])
-    assert "Lisbon" in (await search(Retriever(pump.stores, Encoder(steady)), ana, request)).results[0].content
+    assert {m["content"] for m in rig.find("memories", status="active")} - {m["content"] for m in dump["memories"]}
+    # The whole sentence about Leeds also names her employer, so it is flagged against the move and shown beside it.
+    earlier, later, *_ = (await search(Retriever(pump.stores, Encoder(steady)), ana, request)).results
+    assert (earlier.content, "Lisbon" in later.content) == ("I live in Leeds, and I work at Northwind.", True)
     await pump.ingest(demo("default"))  # repeats, except for the one with a payload, which the dump leaves out
     assert len(rig.find("cognitive_events")) == len(dump["cognitive_events"]) + 1

@@ -86,6 +86,13 @@ def test_statements_that_can_both_be_true_stand(compare, earlier, later):
     assert compare(earlier, later) is Comparison.COMPATIBLE
 
 
+def test_a_change_of_one_thing_leaves_the_others(judge, embedded):
+    facts = ["I work at Siemens.", "I'm a nurse.", "I smoke.", "I'm 34.", "I keep bees.", "I drive a Skoda to work."]
+    changes = ["I live in Ghent now.", "I'm vegan now.", "I don't swim anymore.", "Call me Samira from now on."]
+    found = judge.compare([(embedded(fact), embedded(change)) for fact in facts for change in changes])
+    assert set(found) == {Comparison.COMPATIBLE}
+
+
 def test_a_partly_outdated_statement_is_flagged_and_not_retired(compare):
     assert compare("I live in Porto and I keep bees in the garden", "I live in Ghent now") is Comparison.UNSURE
 

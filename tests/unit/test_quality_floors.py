@@ -4,6 +4,7 @@ Each floor lies a few samples below today's score. The shipped break model was f
 scores here show that it still works, and not how good it is. docs/quality.md has the figures to quote.
 """
 
+import json
 from importlib.resources import files
 
 import pytest
@@ -41,3 +42,16 @@ def test_the_judge_tells_repeats_and_corrections_from_compatible_statements(embe
     scores = updates.score(pairs, ["flagged" if verdict is Comparison.UNSURE else verdict.value for verdict in found])
     assert scores.accuracy >= 0.88
     assert scores.compatible_lost <= 0.05
+
+
+def test_a_change_ends_one_fact_of_a_whole_profile_and_no_other(embedder):
+    judge, ended, lost = FittedJudge(model_name(settings())), 0, 0
+    for user in map(json.loads, (DATA / "profiles.jsonl").read_text(encoding="utf-8").splitlines()):
+        facts = list(map(Embedded, user["facts"], embedder.embed(user["facts"])))
+        for change in user["changes"]:
+            later = Embedded(change["text"], embedder.embed([change["text"]])[0])
+            found = judge.compare([(fact, later) for fact in facts])
+            retired = {place for place, verdict in enumerate(found) if verdict is Comparison.SUPERSEDES}
+            ended, lost = ended + len(retired & set(change["ends"])), lost + len(retired - set(change["ends"]))
+    assert ended >= 38  # of 72
+    assert lost <= 7  # of 2,232

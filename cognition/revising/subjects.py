@@ -27,7 +27,7 @@ class Words(NamedTuple):
 def read_words(statement: Statement) -> Words:
     meanings, traits = vocabulary().vectors[statement.codes[:, 0]], statement.traits
     weights = traits[:, WEIGHT] ** 2 * np.where(traits[:, NAME] + traits[:, NUMBER] > 0, _VALUE_SHARE, 1)
-    bag = np.bincount(statement.codes[:, 1] % _BUCKETS, weights, _BUCKETS)
+    bag = np.bincount(statement.codes[:, 1] % _BUCKETS, weights, _BUCKETS).astype(np.float32)
     return Words(np.concatenate([meanings, traits], axis=1), unit(weights @ meanings), unit(bag))
 
 

@@ -20,6 +20,7 @@ from .judge_linear import fit_linear
 from .judge_pairs import (
     Group,
     Pair,
+    changes_of,
     chatter_pairs,
     compounds_of,
     embed,
@@ -53,6 +54,7 @@ def _hash(group: Group) -> int:
 
 def fit(groups: Sequence[Group], chat: Sequence[Pair], vectors: Vectors, count: int) -> Model:
     pairs = [*(pair for group in groups for pair in examples_of(group)), *chat]
+    pairs += [pair for subject in read_subjects() for pair in changes_of(subject)]
     subjects = fit_subjects([*read_subjects(), *subjects_of(groups)], vectors)
     return Model(subjects, fit_linear(pairs, vectors), [train(pairs, vectors, seed) for seed in range(count)])
 

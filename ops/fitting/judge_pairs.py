@@ -17,6 +17,7 @@ from ...cognition.revising.tokens import is_english, tokens
 EXAMPLES = Path(__file__).parent / "examples"
 _FIRST_PERSON = re.compile(r"\b(?:i|my|me|we|our)\b", re.IGNORECASE)
 _NEIGHBOURS = 12
+_FROM, _CHANGES, _CHANCE = 0, 5, 0.35
 _LEAST_CHATTER = 20  # statements, in a group that is one person's chatter
 
 
@@ -71,7 +72,7 @@ def read_groups() -> list[Group]:
 
 
 def read_subjects() -> list[Subject]:
-    """A subject is a line `= name`, then a line for each of its statements."""
+    """A subject is a line `= name`, then its statements: first those of how things stand, then as many changes."""
     subjects: list[Subject] = []
     for path in sorted(EXAMPLES.glob("subjects_*.txt")):
         for line in filter(None, map(str.strip, path.read_text().splitlines())):
@@ -85,6 +86,15 @@ def read_subjects() -> list[Subject]:
 def subjects_of(groups: Sequence[Group]) -> list[Subject]:
     related = ([group.earlier, *(text for label, text in group.later if label != "C")] for group in groups)
     return [Subject(texts, is_named=False) for texts in related if len(texts) > 1]
+
+
+def changes_of(subject: Subject) -> Iterator[Pair]:
+    """Two statements about one subject repeat or replace each other. The model is left to decide which."""
+    half, random = len(subject.statements) // 2, np.random.default_rng(len("".join(subject.statements)))
+    for earlier in subject.statements[:half]:
+        for later in random.permutation(subject.statements[_FROM * half :])[:_CHANGES].tolist():
+            if later != earlier:
+                yield Pair(earlier, later, Label("DSU", 0.7), Label("DSU", 0.3), _CHANCE)
 
 
 def _labelled(earlier: str, label: str, later: str, chance: float) -> Pair:

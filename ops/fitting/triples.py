@@ -3,6 +3,8 @@
 python -m memstream.ops.fitting.triples [--output WEIGHTS]
 """
 
+# pyright: reportMissingImports=false
+
 import gzip
 import random
 import re

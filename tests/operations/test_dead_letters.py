@@ -73,4 +73,4 @@ def test_offsets_that_retention_took_are_counted_and_aborted_ones_are_not(new_ri
     rig.drain(close=True)
     assert worker.metric("memstream_offsets_overtaken_total", stage="intake") == 3
     assert "never read 3 offsets" in worker.child.log.read_text()
-    audit(rig, [*sent[3:6], sent[7]], rig.messages("chains") + rig.messages("promotions"))
+    audit(rig, [*sent[3:6], sent[7]], [*rig.messages("chains"), *rig.messages("promotions"), *rig.messages("facts")])

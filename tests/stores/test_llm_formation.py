@@ -74,7 +74,7 @@ async def test_the_model_is_shown_a_related_memory_and_ends_it_by_its_number(pum
     await pump.ingest(say(user, new))
     assert [(shown["text"], shown["date"]) for shown in memories_of(model.requests[0])] == [(old, "2020-01-01")]
     memories = {m["content"]: (m["category"], m["status"]) for m in idle.find("memories", user_id=user)}
-    assert memories == {old: ("profile", "superseded"), new: ("episode", "active")}
+    assert memories == {old: ("profile", "superseded"), new: ("profile", "active")}  # it takes the other's place
 
 
 async def test_neither_a_stores_outage_nor_a_replay_calls_the_model_again(pump, idle, model, user, monkeypatch):

@@ -15,7 +15,7 @@ from .thesaurus import is_within
 from .tokens import tokens
 
 _LONGEST_STATEMENT = 600  # characters; a longer text is a document, which no one sentence replaces
-_SAME_SUBJECT, _SURELY_SAME_SUBJECT = 0.4, 0.8  # the least probability to flag a pair, and to change one of it
+_SAME_SUBJECT, _SURELY_SAME_SUBJECT = 0.4, 0.75  # the least probability to flag a pair, and to change one of it
 _PAIRS_PER_RUN = 32
 _DUPLICATE, _SUPERSEDES, _UNSURE = 0.7, 0.7, 0.55
 
@@ -74,7 +74,7 @@ def _verdict(odds: list[float], same_subject: float, earlier: str, later: str) -
     is_sure = same_subject >= _SURELY_SAME_SUBJECT
     if supersedes + unsure >= _UNSURE and not _one_is_broader(earlier, later):
         return Comparison.SUPERSEDES if is_sure and supersedes >= _SUPERSEDES else Comparison.UNSURE
-    if is_sure and duplicate >= _DUPLICATE and not _numbers_differ(earlier, later):
+    if is_sure and duplicate >= _DUPLICATE and not (_numbers_differ(earlier, later) or _cuts_short(earlier, later)):
         return Comparison.DUPLICATE
     return Comparison.COMPATIBLE
 
@@ -94,9 +94,16 @@ def _numbers_differ(earlier: str, later: str) -> bool:
 
 
 def _continues(longer: str, shorter: str) -> bool:
-    """Return whether one statement is the other and a further phrase: "for its logs", but not "cat" and "allergy"."""
-    if not (_is_readable(longer) and _is_readable(shorter)):
-        return False
+    """Return whether one statement is the other and a further phrase, such as "for its logs"."""
+    is_readable = _is_readable(longer) and _is_readable(shorter)
+    return is_readable and (word := _next_word(longer, shorter)) is not None and (word in STOP_WORDS or word == ",")
+
+
+def _cuts_short(longer: str, shorter: str) -> bool:
+    """Return whether one statement ends within a phrase of the other, as "I have a cat" does in "a cat allergy"."""
+    return (word := _next_word(longer, shorter)) is not None and word.isalpha() and word not in STOP_WORDS
+
+
+def _next_word(longer: str, shorter: str) -> str | None:
     whole, start = tokens(longer.lower()), tokens(shorter.lower())
-    rest = whole[len(start) :]
-    return whole[: len(start)] == start and bool(rest) and (rest[0] in STOP_WORDS or rest[0] == ",")
+    return whole[len(start)] if len(whole) > len(start) and whole[: len(start)] == start else None

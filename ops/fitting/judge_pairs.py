@@ -17,7 +17,7 @@ from ...cognition.revising.tokens import is_english, tokens
 EXAMPLES = Path(__file__).parent / "examples"
 _FIRST_PERSON = re.compile(r"\b(?:i|my|me|we|our)\b", re.IGNORECASE)
 _NEIGHBOURS = 12
-_FROM, _CHANGES, _CHANCE = 0, 5, 0.35
+_CHANGES = 4  # that are paired with each state of a subject
 _LEAST_CHATTER = 20  # statements, in a group that is one person's chatter
 
 
@@ -89,12 +89,12 @@ def subjects_of(groups: Sequence[Group]) -> list[Subject]:
 
 
 def changes_of(subject: Subject) -> Iterator[Pair]:
-    """Two statements about one subject repeat or replace each other. The model is left to decide which."""
+    """A change repeats or replaces a state of its subject. The model is left to decide which."""
     half, random = len(subject.statements) // 2, np.random.default_rng(len("".join(subject.statements)))
     for earlier in subject.statements[:half]:
-        for later in random.permutation(subject.statements[_FROM * half :])[:_CHANGES].tolist():
+        for later in random.permutation(subject.statements[half:])[:_CHANGES].tolist():
             if later != earlier:
-                yield Pair(earlier, later, Label("DSU", 0.7), Label("DSU", 0.3), _CHANCE)
+                yield Pair(earlier, later, Label("DSU", 0.7), Label("DSU", 0.3), 0.25)
 
 
 def _labelled(earlier: str, label: str, later: str, chance: float) -> Pair:

@@ -19,8 +19,8 @@ from .judge_pairs import Subject
 from .judge_training import as_array
 
 _WIDTH, _SUBJECT = 192, 96
-_STEPS, _RATE, _DECAY, _DROPOUT = 1500, 0.004, 0.1, 0.25
-_NAMED, _UNNAMED, _EACH = 48, 48, 3  # subjects of each kind in a batch, and statements of each
+_STEPS, _RATE, _DECAY, _DROPOUT = 2000, 0.004, 0.02, 0.1
+_NAMED, _UNNAMED, _EACH = 64, 32, 3  # subjects of each kind in a batch, and statements of each
 _CAUTION = 8  # how much more the pairs of different subjects weigh, in all, than those of one
 _JOINED = 20  # statements of a batch
 _ALIKE_COSINE, _ALIKE_LOG_ODDS = 0.4, 0

@@ -23,7 +23,7 @@ _KEEP_EPISODE = 0.3  # a needless episode fades, where a needless line of the pr
 _KEEP_HEALTH = 0.3
 _KEEP_WITH_TRIPLE = 0.1  # a triple is a second opinion
 _KEEP_QUESTION = 0.9
-_KEEP_LONG, _LONG_WORDS = 0.87, 25  # it costs many words in every context that holds it
+_LONG_WORDS = 25  # a longer episode costs many words in a context, so it must pass _KEEP
 _KEEP_BRIEF, _FEWEST_WORDS = 0.85, 3  # it has fewer informative words than that
 _KEEP_ANSWER = 0.35  # as brief, but it comes with its question
 _KEEP_LESSON = 0.7
@@ -162,7 +162,7 @@ def _is_worth_keeping(sentence: Scored, triples: Sequence[Triple]) -> bool:
     if len(informative_words(sentence.text)) < _FEWEST_WORDS and not _surely_instructs(sentence):
         return keep >= (_KEEP_ANSWER if sentence.answers and _leans(sentence) else _KEEP_BRIEF)
     if len(words(sentence.text)) > _LONG_WORDS:
-        return keep >= _KEEP_LONG
+        return keep >= _KEEP
     return keep >= _KEEP + (_KEEP_EPISODE - _KEEP) * (kinds["past"] + kinds["upcoming"])
 
 

@@ -39,6 +39,8 @@ _DOCUMENT_CHARS = 2_000
 # "The canteen closes at two" may last, but it is not about the speaker, so it has no place in the profile.
 _IMPERSONAL = re.compile(r"(?:the|there)\b(?!.*\b(?:I|me|my|we|us|our|user)\b)", re.IGNORECASE | re.DOTALL)
 _POINTS_BACK = re.compile(r"(?:\w+, )?(?:s?he|they|it|his|her|their|(?:I|we)\S* (?:\w+ ){1,2}(?:it|them|him))\b", re.I)
+_PRONOUN = re.compile(r"\b(?:it|they|them|their|s?he|him|his|her|this|these|those)\b", re.IGNORECASE)
+_ANTECEDENT_WORDS = 2  # with fewer informative words before it, a pronoun points outside the text
 _CATEGORIES: dict[Category, tuple[Kind, ...]] = {
     "profile": ("profile", "health"),
     "instruction": ("instruction",),
@@ -131,12 +133,23 @@ def _start(
     """A sentence that leans takes the question that it answers, or the sentence before it. With neither, it is lost."""
     if not _leans(sentence):
         return _Passage([sentence], [*triples])
-    if question and not any(informative_words(one.text) for one in earlier if len(words(one.text)) > _REMARK_WORDS):
-        return _Passage([*earlier[-1:], sentence], [*triples], question)
+    is_health = _is_health(sentence)
     context = earlier[-2:] if earlier and _leans(earlier[-1]) else earlier[-1:]
-    if context and informative_words(text := " ".join(one.text for one in context)) and len(text) <= _MAX_JOINED_CHARS:
+    text = " ".join(one.text for one in context)
+    if question and not any(informative_words(one.text) for one in earlier if len(words(one.text)) > _REMARK_WORDS):
+        if is_health or not _is_vague(question[1].text):
+            return _Passage([*earlier[-1:], sentence], [*triples], question)
+    elif informative_words(text) and len(text) <= _MAX_JOINED_CHARS and (is_health or not _is_vague(text)):
         return _Passage([*context, sentence], [*triples])
-    return _Passage([sentence], [*triples]) if sentence.scores.leans < _SURELY_LEANS or _is_health(sentence) else None
+    stands_alone = sentence.scores.leans < _SURELY_LEANS and not _is_vague(sentence.text)
+    return _Passage([sentence], [*triples]) if stands_alone or triples or is_health else None
+
+
+def _is_vague(text: str) -> bool:
+    """Say whether a brief text is about something that it does not name, as "How long have you had them?" is."""
+    if not (pronoun := _PRONOUN.search(text)) or len(informative_words(text)) > _FEWEST_WORDS:
+        return False
+    return len(informative_words(text[: pronoun.start()])) < _ANTECEDENT_WORDS
 
 
 def _leans(sentence: Scored) -> bool:

@@ -13,6 +13,7 @@ from ..language.dates import days_named
 from ..language.small_talk import informative_words
 from ..language.text import words
 from ..redaction import REDACTED
+from .references import is_vague, opens_with_pronoun, points_back
 from .scoring import Message, Scored, is_one_speaker
 from .selector import Frame, Kind
 from .triples import THE_USER, TripleFinder
@@ -26,8 +27,10 @@ _KEEP_QUESTION = 0.9
 _LONG_WORDS = 25  # a longer episode costs many words in a context, so it must pass _KEEP
 _KEEP_BRIEF, _FEWEST_WORDS = 0.85, 3  # it has fewer informative words than that
 _KEEP_ANSWER = 0.35  # as brief, but it comes with its question
-_KEEP_LESSON = 0.7
-_LEANS, _SURELY_LEANS = 0.5, 0.8
+_KEEP_LESSON = 0.6
+# The least probability of leaning at which a sentence takes its neighbour, and at which it is lost if it has none.
+_LEANS, _MAY_LEAN = 0.5, 0.1  # the second is enough with a pronoun that points back
+_LOST, _LOST_IF_VAGUE = 0.8, 0.5
 _INSTRUCTS, _SURELY_INSTRUCTS = 0.5, 0.6
 _REMARK_WORDS = 3  # such as "Thanks, Ana!"
 _FRAME: dict[Frame, float] = {"next": 0.6, "previous": 0.7, "role": 0.7}
@@ -38,9 +41,6 @@ _MAX_STATEMENTS_PER_EVENT = 50
 _DOCUMENT_CHARS = 2_000
 # "The canteen closes at two" may last, but it is not about the speaker, so it has no place in the profile.
 _IMPERSONAL = re.compile(r"(?:the|there)\b(?!.*\b(?:I|me|my|we|us|our|user)\b)", re.IGNORECASE | re.DOTALL)
-_POINTS_BACK = re.compile(r"(?:\w+, )?(?:s?he|they|it|his|her|their|(?:I|we)\S* (?:\w+ ){1,2}(?:it|them|him))\b", re.I)
-_PRONOUN = re.compile(r"\b(?:it|they|them|their|s?he|him|his|her|this|these|those)\b", re.IGNORECASE)
-_ANTECEDENT_WORDS = 2  # with fewer informative words before it, a pronoun points outside the text
 _CATEGORIES: dict[Category, tuple[Kind, ...]] = {
     "profile": ("profile", "health"),
     "instruction": ("instruction",),
@@ -58,7 +58,8 @@ class _Passage:
 
     @property
     def text(self) -> str:
-        own = " ".join(sentence.text for sentence in self.sentences)
+        *first, last = (sentence.text for sentence in self.sentences)
+        own = " ".join([*(f"{text}." if text[-1].isalnum() or text[-1] == "%" else text for text in first), last])
         return f"[{self.question[1].text}] {own}" if self.question else own
 
 
@@ -68,7 +69,7 @@ def choose_statements(messages: Sequence[Message], *, english_vectors: bool) -> 
         event, own = message.event, message.sentences
         if event.role == "agent":
             finder.hear_agent(event.content)
-            passages = [] if in_role else _passages([(s, [], s.scores.lesson >= _KEEP_LESSON) for s in own], None)
+            passages = [] if in_role else _passages([(s, [], _is_lesson(s, event)) for s in own], None)
         else:
             own = [] if event.name in in_role else _outside_frames(own)
             if any(_frame(sentence) == "role" for sentence in message.sentences):
@@ -137,24 +138,19 @@ def _start(
     context = earlier[-2:] if earlier and _leans(earlier[-1]) else earlier[-1:]
     text = " ".join(one.text for one in context)
     if question and not any(informative_words(one.text) for one in earlier if len(words(one.text)) > _REMARK_WORDS):
-        if is_health or not _is_vague(question[1].text):
+        if is_health or not is_vague(question[1].text):
             return _Passage([*earlier[-1:], sentence], [*triples], question)
-    elif informative_words(text) and len(text) <= _MAX_JOINED_CHARS and (is_health or not _is_vague(text)):
+    elif informative_words(text) and len(text) <= _MAX_JOINED_CHARS and (is_health or not is_vague(text)):
         return _Passage([*context, sentence], [*triples])
-    stands_alone = sentence.scores.leans < _SURELY_LEANS and not _is_vague(sentence.text)
-    return _Passage([sentence], [*triples]) if stands_alone or triples or is_health else None
-
-
-def _is_vague(text: str) -> bool:
-    """Say whether a brief text is about something that it does not name, as "How long have you had them?" is."""
-    if not (pronoun := _PRONOUN.search(text)) or len(informative_words(text)) > _FEWEST_WORDS:
-        return False
-    return len(informative_words(text[: pronoun.start()])) < _ANTECEDENT_WORDS
+    names_nothing = is_vague(sentence.text) or opens_with_pronoun(sentence.text)
+    is_lost = sentence.scores.leans >= (_LOST_IF_VAGUE if names_nothing else _LOST) and not (triples or is_health)
+    return None if is_lost else _Passage([sentence], [*triples])
 
 
 def _leans(sentence: Scored) -> bool:
     is_bare_answer = sentence.answers and len(words(sentence.text)) < _REMARK_WORDS and not _is_health(sentence)
-    return sentence.scores.leans >= _LEANS or is_bare_answer or bool(_POINTS_BACK.match(sentence.text))
+    has_pronoun = points_back(sentence.text) or is_vague(sentence.text)
+    return is_bare_answer or sentence.scores.leans >= (_MAY_LEAN if has_pronoun else _LEANS)
 
 
 def _is_health(sentence: Scored) -> bool:
@@ -177,6 +173,15 @@ def _is_worth_keeping(sentence: Scored, triples: Sequence[Triple]) -> bool:
     if len(words(sentence.text)) > _LONG_WORDS:
         return keep >= _KEEP
     return keep >= _KEEP + (_KEEP_EPISODE - _KEEP) * (kinds["past"] + kinds["upcoming"])
+
+
+def _is_lesson(sentence: Scored, event: Event) -> bool:
+    """The body of a long answer is advice, or a draft in which "I" is the user."""
+    if sentence.scores.lesson < _KEEP_LESSON:
+        return False
+    paragraphs = event.content.strip().split("\n\n")
+    edges = " ".join(words(f"{paragraphs[0]} {paragraphs[-1]}"))
+    return len(event.content) <= _DOCUMENT_CHARS or " ".join(words(sentence.text)) in edges
 
 
 def _statement(passage: _Passage, message: Message) -> Statement | None:

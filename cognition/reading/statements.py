@@ -26,6 +26,7 @@ _KEEP_WITH_TRIPLE = 0.1  # a triple is a second opinion
 _KEEP_QUESTION = 0.9
 _LONG_WORDS = 25  # a longer episode costs many words in a context, so it must pass _KEEP
 _KEEP_BRIEF, _FEWEST_WORDS = 0.85, 3  # it has fewer informative words than that
+_STANDS_ALONE = 0.2  # a brief sentence that leans less than this need only pass _KEEP
 _KEEP_ANSWER = 0.35  # as brief, but it comes with its question
 _KEEP_LESSON = 0.6
 # The least probability of leaning at which a sentence takes its neighbour, and at which it is lost if it has none.
@@ -149,7 +150,7 @@ def _start(
 
 def _leans(sentence: Scored) -> bool:
     is_bare_answer = sentence.answers and len(words(sentence.text)) < _REMARK_WORDS and not _is_health(sentence)
-    has_pronoun = points_back(sentence.text) or is_vague(sentence.text)
+    has_pronoun = (points_back(sentence.text) or is_vague(sentence.text)) and not _surely_instructs(sentence)
     return is_bare_answer or sentence.scores.leans >= (_MAY_LEAN if has_pronoun else _LEANS)
 
 
@@ -169,7 +170,9 @@ def _is_worth_keeping(sentence: Scored, triples: Sequence[Triple]) -> bool:
     if _is_health(sentence):
         return keep >= _KEEP_HEALTH
     if len(informative_words(sentence.text)) < _FEWEST_WORDS and not _surely_instructs(sentence):
-        return keep >= (_KEEP_ANSWER if sentence.answers and _leans(sentence) else _KEEP_BRIEF)
+        if sentence.answers and _leans(sentence):
+            return keep >= _KEEP_ANSWER
+        return keep >= (_KEEP if sentence.scores.leans < _STANDS_ALONE else _KEEP_BRIEF)
     if len(words(sentence.text)) > _LONG_WORDS:
         return keep >= _KEEP
     return keep >= _KEEP + (_KEEP_EPISODE - _KEEP) * (kinds["past"] + kinds["upcoming"])

@@ -90,6 +90,17 @@ def test_a_sentence_that_leans_on_its_neighbour_carries_it():
     assert kept("I adopted a dog in May. He is a beagle.") == ["I adopted a dog in May. He is a beagle."]
 
 
+@pytest.mark.parametrize("text", ["It's my birthday on Friday.", "I work in IT.", "I find it hard to sleep."])
+def test_a_pronoun_that_stands_for_nothing_does_not_cost_the_statement(text):
+    assert kept(text) == [text]
+
+
+def test_a_pronoun_in_the_middle_of_a_sentence_brings_the_sentence_before():
+    text = "I found a new physio, Ottilie. I started seeing her in February."
+    assert kept(text) == [text]
+    assert kept("i adopted a dog in may\nHe is a beagle") == ["i adopted a dog in may. He is a beagle"]
+
+
 def test_an_answer_about_something_that_nobody_names_is_kept_only_if_it_is_about_health():
     answer = "For about three years now."
     assert kept("Hi", "How long have you had your turtles?", answer) == [
@@ -121,6 +132,14 @@ def test_an_agents_promises_and_failures_are_lessons_and_its_advice_is_not():
     ]
     found = [(said.content, said.category, said.triples) for said in statements_of(events)]
     assert found == [(f"book_flight: {failure}", "lesson", []), (promise, "lesson", [])]
+
+
+def test_a_draft_in_the_body_of_an_agents_long_answer_is_no_lesson():
+    promise, draft = "I'll email you the invoice tomorrow.", "I've cancelled your booking ABC123."
+    advice = "A short note is the best way to tell the guests. " * 45
+    assert [said.content for said in statements_of([event(draft, role="agent")])] == [draft]
+    answer = event(f"{promise}\n\n{advice}\n\n{draft}\n\nGood luck!", role="agent")
+    assert [said.content for said in statements_of([answer])] == [promise]
 
 
 @pytest.mark.parametrize(

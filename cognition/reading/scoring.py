@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...schemas.events import Event
+from ...schemas.memories import SURELY_HEALTH
 from ..embedding.embedder import Vector
 from ..language.text import is_english
 from .own_words import added_clauses, own_sentences
@@ -11,6 +12,7 @@ from .selector import Scores, Selector
 
 _WORTH_EMBEDDING = {"user": 0.04, "agent": 0.15}  # by words alone
 _FILLER, _CONTRASTING_FILLER = 0.4, 0.1
+_SURELY_INSTRUCTS = 0.6
 
 
 @dataclass
@@ -26,6 +28,14 @@ class Scored:
     @property
     def asks(self) -> bool:
         return self.text.endswith(("?", "？"))
+
+    @property
+    def is_health(self) -> bool:
+        return self.scores.kinds["health"] >= SURELY_HEALTH
+
+    @property
+    def surely_instructs(self) -> bool:
+        return not self.asks and self.scores.keep * self.scores.kinds["instruction"] >= _SURELY_INSTRUCTS
 
 
 @dataclass

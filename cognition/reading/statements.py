@@ -1,10 +1,8 @@
 """Chooses the statements of a segment from its scored sentences. A statement keeps its speaker's own words."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from datetime import datetime
-from itertools import islice
 
 from ...schemas.events import Event
 from ...schemas.facts import Category, Days, Description, Entity, Statement, Triple
@@ -12,8 +10,7 @@ from ...schemas.memories import EVENT_CLOCK_SLACK, SURELY_HEALTH
 from ..language.dates import days_named
 from ..language.small_talk import informative_words
 from ..language.text import words
-from ..redaction import REDACTED
-from .references import is_vague, opens_with_pronoun, points_back
+from .passages import MAX_CHARS, Passage, leans, passages_of
 from .scoring import Message, Scored, is_one_speaker
 from .selector import Frame, Kind
 from .triples import THE_USER, TripleFinder
@@ -29,15 +26,9 @@ _KEEP_BRIEF, _FEWEST_WORDS = 0.85, 3  # it has fewer informative words than that
 _STANDS_ALONE = 0.2  # a brief sentence that leans less than this need only pass _KEEP
 _KEEP_ANSWER = 0.35  # as brief, but it comes with its question
 _KEEP_LESSON = 0.6
-# The least probability of leaning at which a sentence takes its neighbour, and at which it is lost if it has none.
-_LEANS, _MAY_LEAN = 0.5, 0.1  # the second is enough with a pronoun that points back
-_LOST, _LOST_IF_VAGUE = 0.8, 0.5
-_INSTRUCTS, _SURELY_INSTRUCTS = 0.5, 0.6
-_REMARK_WORDS = 3  # such as "Thanks, Ana!"
+_INSTRUCTS = 0.5
 _FRAME: dict[Frame, float] = {"next": 0.6, "previous": 0.7, "role": 0.7}
 _SURE_TENSE = 0.75
-_MAX_CHARS = 600  # a longer sentence is data, or a pasted text
-_MAX_JOINED_CHARS = 400
 _MAX_STATEMENTS_PER_EVENT = 50
 _DOCUMENT_CHARS = 2_000
 # "The canteen closes at two" may last, but it is not about the speaker, so it has no place in the profile.
@@ -49,28 +40,13 @@ _CATEGORIES: dict[Category, tuple[Kind, ...]] = {
 }
 
 
-@dataclass
-class _Passage:
-    """A kept sentence, with its neighbours if they need each other."""
-
-    sentences: list[Scored]
-    triples: list[Triple] = field(default_factory=list)
-    question: tuple[Event, Scored] | None = None  # what it answers
-
-    @property
-    def text(self) -> str:
-        *first, last = (sentence.text for sentence in self.sentences)
-        own = " ".join([*(f"{text}." if text[-1].isalnum() or text[-1] == "%" else text for text in first), last])
-        return f"[{self.question[1].text}] {own}" if self.question else own
-
-
 def choose_statements(messages: Sequence[Message], *, english_vectors: bool) -> list[Statement]:
     finder, in_role, statements = TripleFinder(), set(), []
     for place, message in enumerate(messages):
         event, own = message.event, message.sentences
         if event.role == "agent":
             finder.hear_agent(event.content)
-            passages = [] if in_role else _passages([(s, [], _is_lesson(s, event)) for s in own], None)
+            passages = [] if in_role else passages_of([(s, [], _is_lesson(s, event)) for s in own], None)
         else:
             own = [] if event.name in in_role else _outside_frames(own)
             if any(_frame(sentence) == "role" for sentence in message.sentences):
@@ -79,8 +55,8 @@ def choose_statements(messages: Sequence[Message], *, english_vectors: bool) -> 
             found = [finder.read(s.text, speaker, s.vector if english_vectors else None) for s in own]
             finder.end_message()
             judged = [(s, triples, _is_worth_keeping(s, triples)) for s, triples in zip(own, found, strict=True)]
-            passages = _passages(judged, _question_before(messages, place))
-        statements += filter(None, (_statement(one, message) for one in islice(passages, _MAX_STATEMENTS_PER_EVENT)))
+            passages = passages_of(judged, _question_before(messages, place))
+        statements += filter(None, (_statement(one, message) for one in passages[:_MAX_STATEMENTS_PER_EVENT]))
     return statements
 
 
@@ -111,66 +87,17 @@ def _question_before(messages: Sequence[Message], place: int) -> tuple[Event, Sc
     return next(((before.event, sentence) for sentence in reversed(before.sentences[-2:]) if sentence.asks), None)
 
 
-def _passages(
-    judged: Sequence[tuple[Scored, list[Triple], bool]], question: tuple[Event, Scored] | None
-) -> Iterator[_Passage]:
-    """Take each sentence of a message with its triples, and with whether it is worth keeping."""
-    passage: _Passage | None = None
-    for place, (sentence, triples, is_kept) in enumerate(judged):
-        is_kept &= len(sentence.text) <= _MAX_CHARS and bool(words(sentence.text.replace(REDACTED, "")))
-        if passage and is_kept and _leans(sentence) and len(passage.text) + len(sentence.text) <= _MAX_JOINED_CHARS:
-            passage.sentences.append(sentence)
-            passage.triples += triples
-            continue
-        if passage:
-            yield passage
-        passage = _start(sentence, triples, [earlier for earlier, *_ in judged[:place]], question) if is_kept else None
-    if passage:
-        yield passage
-
-
-def _start(
-    sentence: Scored, triples: list[Triple], earlier: Sequence[Scored], question: tuple[Event, Scored] | None
-) -> _Passage | None:
-    """A sentence that leans takes the question that it answers, or the sentence before it. With neither, it is lost."""
-    if not _leans(sentence):
-        return _Passage([sentence], [*triples])
-    is_health = _is_health(sentence)
-    context = earlier[-2:] if earlier and _leans(earlier[-1]) else earlier[-1:]
-    text = " ".join(one.text for one in context)
-    if question and not any(informative_words(one.text) for one in earlier if len(words(one.text)) > _REMARK_WORDS):
-        if is_health or not is_vague(question[1].text):
-            return _Passage([*earlier[-1:], sentence], [*triples], question)
-    elif informative_words(text) and len(text) <= _MAX_JOINED_CHARS and (is_health or not is_vague(text)):
-        return _Passage([*context, sentence], [*triples])
-    names_nothing = is_vague(sentence.text) or opens_with_pronoun(sentence.text)
-    is_lost = sentence.scores.leans >= (_LOST_IF_VAGUE if names_nothing else _LOST) and not (triples or is_health)
-    return None if is_lost else _Passage([sentence], [*triples])
-
-
-def _leans(sentence: Scored) -> bool:
-    is_bare_answer = sentence.answers and len(words(sentence.text)) < _REMARK_WORDS and not _is_health(sentence)
-    has_pronoun = (points_back(sentence.text) or is_vague(sentence.text)) and not _surely_instructs(sentence)
-    return is_bare_answer or sentence.scores.leans >= (_MAY_LEAN if has_pronoun else _LEANS)
-
-
-def _is_health(sentence: Scored) -> bool:
-    return sentence.scores.kinds["health"] >= SURELY_HEALTH
-
-
 def _is_worth_keeping(sentence: Scored, triples: Sequence[Triple]) -> bool:
     keep, kinds = sentence.scores.keep, sentence.scores.kinds
     if triples and keep >= _KEEP_WITH_TRIPLE:
         return True
     if sentence.asks:
         tells = len(informative_words(sentence.text)) > _FEWEST_WORDS  # "Is my deadline 4 May?" only asks
-        return (
-            tells and keep >= (_KEEP if _is_health(sentence) else _KEEP_QUESTION) and kinds["instruction"] < _INSTRUCTS
-        )
-    if _is_health(sentence):
+        return tells and keep >= (_KEEP if sentence.is_health else _KEEP_QUESTION) and kinds["instruction"] < _INSTRUCTS
+    if sentence.is_health:
         return keep >= _KEEP_HEALTH
-    if len(informative_words(sentence.text)) < _FEWEST_WORDS and not _surely_instructs(sentence):
-        if sentence.answers and _leans(sentence):
+    if len(informative_words(sentence.text)) < _FEWEST_WORDS and not sentence.surely_instructs:
+        if sentence.answers and leans(sentence):
             return keep >= _KEEP_ANSWER
         return keep >= (_KEEP if sentence.scores.leans < _STANDS_ALONE else _KEEP_BRIEF)
     if len(words(sentence.text)) > _LONG_WORDS:
@@ -187,14 +114,14 @@ def _is_lesson(sentence: Scored, event: Event) -> bool:
     return len(event.content) <= _DOCUMENT_CHARS or " ".join(words(sentence.text)) in edges
 
 
-def _statement(passage: _Passage, message: Message) -> Statement | None:
+def _statement(passage: Passage, message: Message) -> Statement | None:
     event, is_lesson = message.event, message.event.role == "agent"
     said = describe(passage.text, passage.sentences, passage.triples, said_at(event))
     if is_lesson:
         said = said.model_copy(update={"category": "lesson", "health": 0})
     elif said.category == "instruction" and not _may_instruct(passage, message):
         return None
-    elif said.category == "instruction" and not any(map(_surely_instructs, passage.sentences)):
+    elif said.category == "instruction" and not any(one.surely_instructs for one in passage.sentences):
         said = said.model_copy(update={"category": "episode"})
     return Statement(
         **dict(said),
@@ -206,17 +133,13 @@ def _statement(passage: _Passage, message: Message) -> Statement | None:
     )
 
 
-def _may_instruct(passage: _Passage, message: Message) -> bool:
+def _may_instruct(passage: Passage, message: Message) -> bool:
     """A model may follow an instruction, so it holds nobody else's words, and does not come from a pasted document."""
     text = message.event.content.strip()
     is_document = (
-        len(text) > _DOCUMENT_CHARS and passage.sentences[0].text[1:] not in text.partition("\n")[0][:_MAX_CHARS]
+        len(text) > _DOCUMENT_CHARS and passage.sentences[0].text[1:] not in text.partition("\n")[0][:MAX_CHARS]
     )
     return not (passage.question or is_document)
-
-
-def _surely_instructs(sentence: Scored) -> bool:
-    return not sentence.asks and sentence.scores.keep * sentence.scores.kinds["instruction"] >= _SURELY_INSTRUCTS
 
 
 def describe(text: str, sentences: Sequence[Scored], triples: Sequence[Triple], time: datetime) -> Description:

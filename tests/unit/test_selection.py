@@ -101,6 +101,15 @@ def test_a_pronoun_in_the_middle_of_a_sentence_brings_the_sentence_before():
     assert kept("i adopted a dog in may\nHe is a beagle") == ["i adopted a dog in may. He is a beagle"]
 
 
+def test_one_story_is_one_memory_and_facts_that_can_change_stay_apart():
+    story = "We flew to Naples on Monday. We even found time for a boat trip to Capri."
+    assert kept(story) == [story]
+    assert kept("I live in Leeds. I have a sister that is a doctor.") == [
+        "I live in Leeds.",
+        "I have a sister that is a doctor.",
+    ]
+
+
 def test_an_answer_about_something_that_nobody_names_is_kept_only_if_it_is_about_health():
     answer = "For about three years now."
     assert kept("Hi", "How long have you had your turtles?", answer) == [

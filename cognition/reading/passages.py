@@ -8,14 +8,14 @@ from ...schemas.facts import Triple
 from ..language.small_talk import informative_words
 from ..language.text import words
 from ..redaction import REDACTED
-from .references import is_vague, opens_with_pronoun, points_back
+from .references import is_vague, may_point_back, opens_with_pronoun, points_back
 from .scoring import Scored
 
 MAX_CHARS = 600  # a longer sentence is data, or a pasted text
 _REMARK_WORDS = 3  # such as "Thanks, Ana!"
 _MAX_JOINED_CHARS, _MAX_CONTEXT = 400, 2  # the second counts sentences
 # The least probability of leaning at which a sentence takes its neighbour, and at which it is lost if it has none.
-_LEANS, _MAY_LEAN = 0.5, 0.1  # the second is enough with a pronoun that points back, or within one story
+_LEANS, _MAY_LEAN = 0.5, 0.1  # the second is enough with a pronoun, or within one story
 _LOST, _LOST_IF_VAGUE = 0.8, 0.5
 _SURELY_EPISODE = 0.75
 
@@ -89,5 +89,7 @@ def _start(
 
 def leans(sentence: Scored) -> bool:
     is_bare_answer = sentence.answers and len(words(sentence.text)) < _REMARK_WORDS and not sentence.is_health
-    has_pronoun = (points_back(sentence.text) or is_vague(sentence.text)) and not sentence.surely_instructs
-    return is_bare_answer or sentence.scores.leans >= (_MAY_LEAN if has_pronoun else _LEANS)
+    if is_bare_answer or sentence.scores.leans >= _LEANS:
+        return True
+    may_lean = sentence.scores.leans >= _MAY_LEAN and may_point_back(sentence.text)
+    return (may_lean or points_back(sentence.text)) and not sentence.surely_instructs

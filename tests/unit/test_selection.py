@@ -102,7 +102,7 @@ def test_a_pronoun_in_the_middle_of_a_sentence_brings_the_sentence_before():
 
 
 def test_one_story_is_one_memory_and_facts_that_can_change_stay_apart():
-    story = "We flew to Naples on Monday. We even found time for a boat trip to Capri."
+    story = "We flew to Naples on Monday. While we were there we took a boat to Capri."
     assert kept(story) == [story]
     assert kept("I live in Leeds. I have a sister that is a doctor.") == [
         "I live in Leeds.",

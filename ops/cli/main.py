@@ -1,6 +1,7 @@
 """The entry point. Commands import their heavy libraries when they run, so that the others start quickly."""
 
 import logging
+import os
 import signal
 import sys
 
@@ -35,6 +36,9 @@ def _options(context: typer.Context, env_file: EnvFile = None) -> None:
 
 
 def main() -> None:
+    # The selector's and the judge's matrices are small, so further threads of NumPy's would only spin. NumPy reads this
+    # when it is imported, which is after this point.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The drivers log each failed connection at length. One line from us says the same, with the fix.
     for noisy in ("aiokafka", "urllib3", "huggingface_hub"):
         logging.getLogger(noisy).addHandler(logging.NullHandler())

@@ -1,0 +1,25 @@
+import os
+import subprocess
+import sys
+
+# Runs a command, then does what the stages do, and prints how many threads that started.
+PROGRAM = """
+import contextlib, sys, psutil
+from memstream.ops.cli.main import main
+
+assert "numpy" not in sys.modules
+sys.argv = ["memstream", "--help"]
+with contextlib.suppress(SystemExit):
+    main()
+before = psutil.Process().num_threads()
+import numpy
+
+numpy.ones((512, 512)) @ numpy.ones((512, 512))
+print(psutil.Process().num_threads() - before)
+"""
+
+
+def test_numpy_starts_no_threads_in_a_command():
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    ran = subprocess.run([sys.executable, "-c", PROGRAM], env=environment, capture_output=True, text=True, check=True)
+    assert ran.stdout.split()[-1] == "0"

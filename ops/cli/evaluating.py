@@ -44,6 +44,33 @@ def recall(
 
 
 @app.command()
+def context(
+    env: Environment,
+    path: DataFile,
+    max_tokens: Annotated[
+        list[int] | None, typer.Option(min=1, max=200_000, help="Repeat it for several. [default: 500 and 2000]")
+    ] = None,
+    pool: Annotated[bool, typer.Option("--pool", help="Send all the lines as one user.")] = False,
+    requests: Annotated[Path | None, typer.Option(help="For a file of preferences: what is said between them.")] = None,
+    broker: BrokerOption = Broker.KAFKA,
+    as_json: AsJson = False,
+) -> None:
+    """How many of an answer's key words a context holds, through a throwaway stack and its context route."""
+    from ..evaluation.context import evaluate, read_histories
+    from ..local.stack import throwaway_stack
+
+    histories = read_histories(path, requests, pool=pool)
+    with throwaway_stack(env.overrides(), broker) as stack:
+        figures = asyncio.run(evaluate(histories, stack.settings, max_tokens or [500, 2_000]))
+    if as_json:
+        print(figures.model_dump_json())
+        return
+    rows = [[f"context, {at.max_tokens:,}", f"{at.key_words:.3f}", at.mean_tokens, at.p95_ms] for at in figures.budgets]
+    title = f"{figures.questions:,} questions on {figures.turns:,} turns"
+    print_table(title, ["read", "key words", "tokens", "p95, ms"], [*rows, ["search", "", "", figures.search_p95_ms]])
+
+
+@app.command()
 def facts(
     env: Environment,
     path: DataFile,

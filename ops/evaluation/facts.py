@@ -21,7 +21,6 @@ _SHORTEST_KEY_WORD = 4  # of a preference
 
 
 class Turn(recall.Turn):
-    role: str = "user"
     key_words: list[str] = Field(default_factory=list, exclude=True)
 
 

@@ -39,6 +39,7 @@ class _Row(BaseModel):
 class Turn(_Row):
     id: str = Field(serialization_alias="event_id")
     content: str
+    role: str = "user"
     speaker: str | None = Field(None, serialization_alias="name")
     session: str | None = Field(None, serialization_alias="session_id")
     timestamp: Any = None
@@ -138,6 +139,11 @@ async def send_turns(conversations: Iterable[Sequence[Turn]], stores: Stores) ->
     return sent
 
 
+def refuse_degraded(degraded: bool) -> None:
+    if degraded:
+        raise SetupError("a store was unavailable during the evaluation, so its figures would be wrong: run it again")
+
+
 async def _ask(
     title: str,
     conversations: Sequence[Conversation],
@@ -152,10 +158,7 @@ async def _ask(
                 user_id=user_id, query=question.question, limit=max(_DEPTHS), kinds=kinds, touch=False
             )
             response = await ask(request)
-            if response.degraded:
-                raise SetupError(
-                    "a store was unavailable during the evaluation, so its figures would be wrong: run it again"
-                )
+            refuse_degraded(response.degraded)
             ids = [hit.id if hit.kind == "event" else None for hit in response.results]
             evidence = set(question.evidence)
             for depth in _DEPTHS:

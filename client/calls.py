@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Generic, Literal, TypeVar
 
 import httpx
@@ -16,7 +16,7 @@ from .errors import MemstreamError
 T = TypeVar("T", bound=BaseModel)
 
 Message = Mapping[str, Any] | BaseModel  # in OpenAI's chat format; the SDK's own objects will do
-Time = datetime | str
+Time = datetime | date | str
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,18 @@ class Calls:
         until: Time | None = None,
         as_of: Time | None = None,
         touch: bool = True,
+        tags: Sequence[str] | None = None,
+        categories: Sequence[Category] | None = None,
+        now: Time | None = None,
+        timezone: str | None = None,
+        only_relevant: bool | None = None,
     ) -> Call[SearchResponse]:
         """Messages, chains, memories and edges that answer a query, best first."""
-        filters = {"kinds": kinds, "agent_id": agent_id, "session_id": session_id, "metadata": metadata}
-        times = {"since": since, "until": until, "as_of": as_of}
-        return self._call("search", SearchResponse, user_id, query=query, limit=limit, touch=touch, **filters, **times)
+        fields = {"query": query, "limit": limit, "kinds": kinds, "only_relevant": only_relevant, "touch": touch}
+        fields |= {"agent_id": agent_id, "session_id": session_id}
+        fields |= {"metadata": metadata, "tags": tags, "categories": categories}
+        fields |= {"since": since, "until": until, "as_of": as_of, "now": now, "timezone": timezone}
+        return self._call("search", SearchResponse, user_id, **fields)
 
     def context(
         self,
@@ -115,10 +122,22 @@ class Calls:
         session_id: str | None = None,
         after_event_id: str | None = None,
         touch: bool = True,
+        window: int | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        as_of: Time | None = None,
+        tags: Sequence[str] | None = None,
+        categories: Sequence[Category] | None = None,
+        now: Time | None = None,
+        timezone: str | None = None,
     ) -> Call[ContextResponse]:
         """What to put in a prompt, as `.text`, within a token budget."""
-        fields = {"agent_id": agent_id, "session_id": session_id, "after_event_id": after_event_id, "touch": touch}
-        return self._call("context", ContextResponse, user_id, query=query, max_tokens=max_tokens, **fields)
+        fields = {"query": query, "max_tokens": max_tokens, "window": window, "touch": touch}
+        fields |= {"agent_id": agent_id, "session_id": session_id, "after_event_id": after_event_id}
+        fields |= {"metadata": metadata, "tags": tags, "categories": categories}
+        fields |= {"since": since, "until": until, "as_of": as_of, "now": now, "timezone": timezone}
+        return self._call("context", ContextResponse, user_id, **fields)
 
     def erase(
         self,

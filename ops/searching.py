@@ -29,4 +29,4 @@ def open_client(settings: Settings, tenant_id: str | None = None) -> Iterator[Cl
 
 def hit_row(hit: Hit) -> list[str]:
     sources = ", ".join(hit.sources[:3]) + (", …" if hit.sources[3:] else "")
-    return [f"{hit.score:.2f}", hit.kind, hit.content[:400], sources]
+    return [f"{hit.score:.2f}", hit.kind, hit.snippet or hit.content[:400], sources]

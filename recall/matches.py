@@ -3,27 +3,42 @@
 import asyncio
 from typing import get_args
 
-from ..cognition.ranking.ranker import Weights, read_query
+from ..cognition.ranking.query import read_query
+from ..cognition.ranking.ranker import Weights
 from ..schemas.api import Kind, SearchRequest
 from .rank.ranking import FIRST_EDGE_SHARE, Match, Ranking
+from .rank.scoring import Scoring
 from .retrieve.candidates import Candidates
 from .retrieve.retriever import Retriever
 from .retrieve.user_index import UserIndex
+
+
+async def score_all(
+    retriever: Retriever, candidates: Candidates, text: str, weights: Weights | None = None
+) -> tuple[Scoring, bool]:
+    """Also return whether the read was degraded."""
+    index, now = candidates.index, candidates.request.now or candidates.now
+    query = read_query(text, index.transcript.speakers, now.astimezone(candidates.zone))
+    vector, has_vectors = await asyncio.gather(
+        retriever.embed(query.subject), index.fetch_vectors(retriever.stores, retriever.encoder)
+    )
+    scoring = await asyncio.to_thread(Scoring, candidates, query, vector, weights or Weights())
+    return scoring, not has_vectors or vector is None
+
+
+async def score_if_asked(retriever: Retriever, candidates: Candidates, text: str | None) -> tuple[Scoring | None, bool]:
+    """A context need not have a query."""
+    if text and text.strip():
+        return await score_all(retriever, candidates, text)
+    return None, not await candidates.index.fetch_vectors(retriever.stores, retriever.encoder)
 
 
 async def find_matches(
     retriever: Retriever, index: UserIndex, request: SearchRequest, weights: Weights | None = None
 ) -> tuple[dict[Kind, list[Match]], bool]:
     """Return up to `limit` matches of each kind, best first, and whether the read was degraded."""
-    query = read_query(request.query, index.transcript)
-    vector, has_vectors = await asyncio.gather(
-        retriever.embed(query.subject), index.fetch_vectors(retriever.stores, retriever.encoder)
-    )
-    candidates, degraded = Candidates(index, request), not has_vectors or vector is None
-    if not (candidates.visible.any() or index.memories.items):
-        return {}, degraded
-
-    ranking = await asyncio.to_thread(Ranking, candidates, query, vector, weights or Weights())
+    scoring, degraded = await score_all(retriever, Candidates(index, request), request.query, weights)
+    ranking = Ranking(scoring, request.limit, only_relevant=request.only_relevant)
     kinds = request.kinds or get_args(Kind)
     matches: dict[Kind, list[Match]] = {kind: found for kind, found in ranking.matches.items() if kind in kinds}
     if "edge" in kinds and (origins := ranking.origins()):

@@ -13,8 +13,17 @@ from pydantic import BaseModel, Field
 
 from ..schemas.api import Kind
 from ..schemas.errors import one_line
+from ..schemas.facts import Category
 
 MemoryId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$", description="The id of a `memory` from recall or remember.")]
+Since = Annotated[str | None, Field(description="An ISO date or time: only what was said from then on.")]
+Until = Annotated[str | None, Field(description="An ISO date or time: only what was said up to then, inclusive.")]
+AsOf = Annotated[str | None, Field(description="An ISO date, to ask what was true then.")]
+Tags = Annotated[list[str] | None, Field(description="Only facts that have all of these tags.")]
+Categories = Annotated[list[Category] | None, Field(description="Only facts of these categories.")]
+Metadata = Annotated[dict[str, Any] | None, Field(description="Only what was stored with all of these pairs.")]
+Now = Annotated[str | None, Field(description='The ISO time that "yesterday" counts from, if not the present.')]
+Timezone = Annotated[str | None, Field(description="The user's time zone, such as Europe/Lisbon. UTC if absent.")]
 
 _INSTRUCTIONS = (
     "Long-lived memory of the user you are talking to. Call `context` when a conversation starts, `recall` to look "
@@ -64,6 +73,8 @@ class Found(BaseModel):
     content: str
     timestamp: str
     role: str | None = Field(description="Who said a message.")
+    relevant: bool = Field(default=True, description="Whether it bears on the query.")
+    snippet: str | None = Field(default=None, description="The part of a long text that matched.")
 
 
 class Recalled(BaseModel):
@@ -90,12 +101,25 @@ def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
         call: Context,
         query: Annotated[str, Field(description="A question or a few keywords.")],
         limit: Annotated[int, Field(ge=1, le=50)] = 10,
-        as_of: Annotated[str | None, Field(description="An ISO date, to ask what was true then.")] = None,
+        as_of: AsOf = None,
+        since: Since = None,
+        until: Until = None,
+        tags: Tags = None,
+        categories: Categories = None,
+        metadata: Metadata = None,
+        now: Now = None,
+        timezone: Timezone = None,
+        only_relevant: Annotated[bool, Field(description="False also gives the nearest unrelated results.")] = True,
     ) -> Recalled:
-        """Search the user's facts, past messages and past topics. The best match is first, and may be irrelevant."""
+        """Search the user's facts, past messages and past topics, best first. The query may name a time ("last week").
+
+        No results means that nothing remembered bears on the query. Try other words before saying that it is not known.
+        """
+        filters = {"tags": tags, "categories": categories, "metadata": metadata, "only_relevant": only_relevant}
+        filters |= {"since": since, "until": until, "as_of": as_of, "now": now, "timezone": timezone}
         kinds = ["event", "chain", "memory"]
         return Recalled.model_validate(
-            await api_of(call).ask("POST", "search", query=query, limit=limit, as_of=as_of, kinds=kinds)
+            await api_of(call).ask("POST", "search", query=query, limit=limit, kinds=kinds, **filters)
         )
 
     @server.tool(annotations=_READS, structured_output=False)
@@ -103,10 +127,24 @@ def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
         call: Context,
         query: Annotated[str | None, Field(description="What the conversation is about, if known.")] = None,
         max_tokens: Annotated[int, Field(ge=100, le=20_000)] = 2_000,
+        window: Annotated[int | None, Field(description="How many of the latest messages to include, from 0.")] = None,
+        as_of: AsOf = None,
+        since: Since = None,
+        until: Until = None,
+        tags: Tags = None,
+        categories: Categories = None,
+        metadata: Metadata = None,
+        now: Now = None,
+        timezone: Timezone = None,
     ) -> str:
-        """Get a briefing on the user: their profile, standing instructions, earlier topics and latest messages."""
-        found = await api_of(call).ask("POST", "context", query=query, max_tokens=max_tokens)
-        return found["text"] or "Nothing is remembered about this user yet."
+        """Get a briefing on the user: profile, standing instructions, what bears on the query, and latest messages."""
+        filters = {"tags": tags, "categories": categories, "metadata": metadata}
+        filters |= {"since": since, "until": until, "as_of": as_of, "now": now, "timezone": timezone}
+        found = await api_of(call).ask("POST", "context", query=query, max_tokens=max_tokens, window=window, **filters)
+        is_narrowed = query or any(filters.values())
+        return (
+            found["text"] or f"Nothing is remembered about this user {'that bears on this' if is_narrowed else 'yet'}."
+        )
 
     @server.tool(annotations=_CHANGES)
     async def update(

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
+from ..schemas.api import Hit
 from ..schemas.base import utc_now
 from ..schemas.ids import User
 from ..schemas.internal import MemoriesRead, Recalled
@@ -22,7 +23,13 @@ class Touches:
         self._publisher = publisher
         self._pending: set[asyncio.Task[None]] = set()
 
-    async def send(self, user: User, chain_ids: Collection[str], memory_ids: Collection[str]) -> None:
+    async def send(self, user: User, hits: Iterable[Hit]) -> None:
+        """Only a relevant hit counts as read."""
+        relevant = [hit for hit in hits if hit.relevant]
+        chain_ids = {hit.chain_id for hit in relevant if hit.chain_id}
+        await self.send_ids(user, chain_ids, {hit.id for hit in relevant if hit.kind == "memory"})
+
+    async def send_ids(self, user: User, chain_ids: Collection[str], memory_ids: Collection[str]) -> None:
         """This never makes a read fail or wait long."""
         read = {**user._asdict(), "id": uuid.uuid4().hex, "at": utc_now()}
         messages = []

@@ -1,13 +1,15 @@
 """Bodies of memstream's own HTTP routes."""
 
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from .base import Instant, Model
+from .commands import Tags
 from .facts import Category, Community, Days, EntityKind, Relation
 from .fields import as_text
-from .lenient import AnyId, AnyTime
+from .lenient import AnyId, AnyTime, EndTime, ZoneName
 from .memories import Action, FactState, Memory
 from .results import CommandOutcome
 
@@ -15,10 +17,19 @@ Kind = Literal["event", "chain", "memory", "edge"]
 
 MAX_QUERY_CHARS = 10_000
 MAX_RESULTS = 100
+MAX_WINDOW = 1_000
+_LAST_YEAR = 5_000
+
+
+def _far_from_the_end(now: datetime) -> datetime:
+    if now.year >= _LAST_YEAR:  # dates are counted from it, and the calendar ends in 9999
+        raise ValueError(f"it must be before the year {_LAST_YEAR}")
+    return now
 
 
 QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARS)]
 MetadataFilter = Annotated[dict[str, Annotated[str, BeforeValidator(as_text)]], Field(max_length=50)]
+Now = Annotated[AnyTime, AfterValidator(_far_from_the_end)]
 
 
 class ScopedRequest(Model):
@@ -31,15 +42,25 @@ class ScopedRequest(Model):
     session_id: AnyId | None = None
 
 
-class SearchRequest(ScopedRequest):
+class ReadRequest(ScopedRequest):
+    """What search and context both take."""
+
+    timezone: ZoneName = Field(default="UTC", description="An IANA name. Days, and times with no zone, are in it.")
+    now: Now | None = Field(default=None, description='What "yesterday" counts from. The present if absent.')
+    since: AnyTime | None = None
+    until: EndTime | None = None
+    as_of: EndTime | None = None
+    metadata: MetadataFilter | None = None
+    tags: Tags | None = Field(default=None, description="Only memories that have all of these.")
+    categories: list[Category] | None = Field(default=None, max_length=10, description="Only memories of these.")
+    touch: bool = Field(default=True, description="Whether relevant hits count as reads.")
+
+
+class SearchRequest(ReadRequest):
     query: Annotated[QueryText, Field(pattern=r"\S")]
     limit: int = Field(default=10, ge=1, le=MAX_RESULTS)
     kinds: list[Kind] | None = Field(default=None, min_length=1, max_length=10)
-    metadata: MetadataFilter | None = None
-    since: AnyTime | None = None
-    until: AnyTime | None = None
-    as_of: AnyTime | None = None
-    touch: bool = Field(default=True, description="Whether relevant hits count as reads.")
+    only_relevant: bool = Field(default=False, description="Leave out what does not bear on the query.")
 
 
 class Hit(Model):
@@ -58,6 +79,8 @@ class Hit(Model):
     category: Category | None = Field(default=None, description="Of a memory.")
     refers_to: Days | None = Field(default=None, description="The days that a memory's words name.")
     contradicts: list[str] = Field(default_factory=list, description="Memories that this one may contradict.")
+    relevant: bool = Field(default=False, description="Whether it bears on the query.")
+    snippet: str | None = Field(default=None, description="The part of a long text that matched, or that is quoted.")
 
 
 class SearchResponse(Model):
@@ -65,11 +88,11 @@ class SearchResponse(Model):
     degraded: bool = Field(description="Milvus, the embedder or the graph was unavailable.")
 
 
-class ContextRequest(ScopedRequest):
+class ContextRequest(ReadRequest):
     query: QueryText | None = None
     max_tokens: int = Field(default=2_000, ge=1, le=200_000)
     after_event_id: AnyId | None = Field(default=None, description="Wait, briefly, until this event is stored.")
-    touch: bool = True
+    window: int | None = Field(default=None, ge=0, le=MAX_WINDOW, description="How many recent events at most.")
 
 
 class ContextResponse(Model):

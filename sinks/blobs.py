@@ -94,6 +94,14 @@ async def read_attachment(blobs: Blobs, event: Event, attachment: Attachment) ->
     return await blobs.get(payload_key(event.user, name)) or await blobs.get(archived)
 
 
+async def read_whole_text(blobs: Blobs, event: Event) -> str:
+    """An event holds only the start of a very long text."""
+    for attachment in event.attachments:
+        if attachment.kind == "text" and (data := await read_attachment(blobs, event, attachment)):
+            return data.decode()
+    return event.text
+
+
 class Folder(Blobs):
     def __init__(self, root: Path) -> None:
         self._root = root.expanduser().resolve()

@@ -1,4 +1,4 @@
-"""Milvus: one collection each for the vectors of events, chains and memories.
+"""Milvus: one collection each for the vectors of events, of the passages of long events, of chains and of memories.
 
 Keys and filters hold only hex digits, so no id from a producer is ever part of an expression.
 """
@@ -6,7 +6,7 @@ Keys and filters hold only hex digits, so no id from a producer is ever part of 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import Enum
 from threading import Lock
@@ -35,10 +35,12 @@ logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
 _guard = Guard("milvus", Exception)  # rows are bounded hashes and numbers, so a failure is never a record's fault
 _VECTOR = "embedding_vector"
 _MODEL_PROPERTY = "memstream.embedder"
-_ROWS_PER_CALL, _ROWS_PER_QUERY = 1_000, 16_000
+_ROWS_PER_CALL, _ROWS_PER_QUERY, _RANGES_PER_CALL = 1_000, 16_000, 50
+_DOCUMENT_KEY_CHARS = 32
 
 
 class Space(Enum):
+    PASSAGES = ("passage_embeddings", "passage_id")  # a key is the event's, and then the passage's number
     EVENTS = ("stm_embeddings", "page_id")
     CHAINS = ("segment_embeddings", "segment_id")
     MEMORIES = ("memory_embeddings", "memory_id")
@@ -65,6 +67,11 @@ class Passage(NamedTuple):
         if isinstance(item, Chain):
             return cls(item.id, item.summary, item.user, item.agent_id, item.id, item.started_at)
         return cls(item.id, item.content, item.user, "", item.id, item.valid_from)
+
+    @classmethod
+    def within(cls, event: Event, texts: Iterable[str]) -> list["Passage"]:
+        whole = cls(event.key, "", event.user, event.agent_id, event.event_id, event.timestamp)
+        return [whole._replace(key=f"{event.key}{number:04x}", text=text) for number, text in enumerate(texts)]
 
     @property
     def text_digest(self) -> str:
@@ -98,6 +105,7 @@ class Milvus:
             client = self._connected()
             try:
                 if space and space not in self._loaded:
+                    self._add_passages_if_absent(client, space)
                     self._check_embedder(client, space)
                     client.load_collection(space.collection, timeout=self._timeout)
                     self._loaded.add(space)
@@ -107,6 +115,12 @@ class Milvus:
                 raise
 
         return await _guard.in_thread(run)
+
+    def _add_passages_if_absent(self, client: Any, space: Space) -> None:
+        """Release 0.1.0 had no such collection, and its data must open without `init`."""
+        if space is Space.PASSAGES:
+            self._check_embedder(client, Space.EVENTS)
+            self._create(client, space, replace_other_models=False)
 
     async def ping(self) -> None:
         await self._call(None, lambda client: client.list_collections(timeout=min(self._timeout, 5)))
@@ -160,7 +174,7 @@ class Milvus:
         return True
 
     async def check_embedder(self) -> None:
-        for space in Space:
+        for space in (Space.EVENTS, Space.CHAINS, Space.MEMORIES):  # that of the passages is checked at its first use
             await self._call(None, lambda client, space=space: self._check_embedder(client, space))
 
     def _check_embedder(self, client: Any, space: Space) -> None:
@@ -233,13 +247,19 @@ class Milvus:
                 space, lambda client, p=part: client.delete(space.collection, ids=p, timeout=self._timeout)
             )
 
+    async def delete_passages(self, event_keys: Sequence[str]) -> None:
+        space = Space.PASSAGES
+        for part in in_parts(event_keys, _RANGES_PER_CALL):
+            ranges = " or ".join(f"({_starts_with(space, key)})" for key in part)
+            await self._call(space, lambda c, r=ranges: c.delete(space.collection, filter=r, timeout=self._timeout))
+
     async def digests_of(self, space: Space, user: User) -> dict[str, str]:
         """Return the digest of the text behind each of the user's vectors, by key."""
 
         def fetch(client: Any, prefix: str) -> dict[str, str]:
             """A query returns only so many rows, so a full answer is asked for again in sixteen parts."""
             key, fields = space.key_field, ["text_digest"]
-            expression = f'user_key == "{user.key}" and {key} >= "{prefix}" and {key} < "{prefix}g"'
+            expression = f'user_key == "{user.key}" and {_starts_with(space, prefix)}'
             rows = client.query(space.collection, expression, fields, limit=_ROWS_PER_QUERY, timeout=self._timeout)
             if len(rows) < _ROWS_PER_QUERY:
                 return {row[key]: row["text_digest"] for row in rows}
@@ -249,4 +269,9 @@ class Milvus:
 
     async def delete_orphans(self, space: Space, user: User, owned: Callable[[User], Awaitable[set[str]]]) -> None:
         """Delete vectors whose documents are gone. `owned` is asked second, since a document precedes its vector."""
-        await self.delete(space, sorted((await self.digests_of(space, user)).keys() - await owned(user)))
+        stored, documents = await self.digests_of(space, user), await owned(user)
+        await self.delete(space, sorted(key for key in stored if key[:_DOCUMENT_KEY_CHARS] not in documents))
+
+
+def _starts_with(space: Space, hex_digits: str) -> str:
+    return f'{space.key_field} >= "{hex_digits}" and {space.key_field} < "{hex_digits}g"'

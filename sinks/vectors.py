@@ -6,9 +6,11 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mappi
 from cachetools import LRUCache
 
 from ..cognition.embedding.embedder import Embedder, Vector
+from ..cognition.ranking.passages import embedded_passages, is_long
 from ..schemas.chains import Chain
 from ..schemas.events import Event
 from ..schemas.ids import User
+from .blobs import Blobs, read_whole_text
 from .guard import Guard
 from .milvus import Passage, Space
 from .stores import Stores
@@ -16,7 +18,7 @@ from .stores import Stores
 # Any text can be embedded, so a failure is never the record's fault.
 _guard = Guard("embedder", Exception, quoting=r"(?<=Error code: \d{3}).*")
 _CACHED_VECTORS = 10_000
-_EVENTS_PER_PAGE = 512
+_EVENTS_PER_PAGE = _PASSAGES_PER_PAGE = 512
 
 
 class Encoder:
@@ -50,6 +52,7 @@ class VectorIndex:
         self._space = space
         self._milvus = stores.milvus
         self._mongo = stores.mongo
+        self._blobs = stores.blobs
         self._encoder = encoder
         self._cache: LRUCache[str, tuple[str, Vector]] = LRUCache(_CACHED_VECTORS)
 
@@ -113,13 +116,37 @@ class VectorIndex:
                 chains = await mongo.chains.get({event.chain_id for event in events if event.chain_id})
                 segments = await mongo.segments.get({e.segment_id for e in events if e.segment_id and not e.chain_id})
                 archived = {key for key, subject in (chains | segments).items() if subject.status == "archived"}
-                yield [Passage.of(event) for event in events if (event.chain_id or event.segment_id) not in archived]
+                warm = [event for event in events if (event.chain_id or event.segment_id) not in archived]
+                if self._space is Space.PASSAGES:
+                    async for passages in _passages_of(warm, self._blobs):
+                        yield passages
+                else:
+                    yield [Passage.of(event) for event in warm]
                 on_events(events)
                 seq = events[-1].seq
+
+
+async def _passages_of(events: Iterable[Event], blobs: Blobs) -> AsyncIterator[list[Passage]]:
+    """Yield a page at a time, since a batch of documents can have many thousands."""
+    page: list[Passage] = []
+    for event in (event for event in events if is_long(event.text)):
+        page += Passage.within(event, await asyncio.to_thread(embedded_passages, await read_whole_text(blobs, event)))
+        if len(page) >= _PASSAGES_PER_PAGE:
+            yield page
+            page = []
+    if page:
+        yield page
+
+
+async def store_passages(events: Iterable[Event], stores: Stores, encoder: Encoder) -> None:
+    """Call it before the events' own vectors are stored: a read asks for the passages once it has found those."""
+    async for passages in _passages_of(events, stores.blobs):
+        await VectorIndex(Space.PASSAGES, stores, encoder).ensure(passages)
 
 
 async def restore_vectors(chain: Chain, stores: Stores, encoder: Encoder) -> None:
     """Bring back the vectors of a revived chain and of its events."""
     events = await stores.mongo.events.of_chain(chain.id)
+    await store_passages(events, stores, encoder)
     await VectorIndex(Space.EVENTS, stores, encoder).ensure([Passage.of(event) for event in events])
     await VectorIndex(Space.CHAINS, stores, encoder).ensure([Passage.of(chain)])

@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from itertools import islice
+from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
@@ -52,16 +53,37 @@ _TENSE = re.compile(
     r"|(?:m|am|re) (?:meeting|flying|leaving|going))|\w+[^e\W]ed(?= on )|was|were|had|did|went|got"
     r"|took|met|saw|ran|made|came|left|since|(?:i|we|just) \w+[^e\W]ed)\b"
 )
+_STRETCH = re.compile(
+    rf"\b(?P<the>the )?(?:last|past|previous) (?:(?P<count>\d{{1,3}}|{'|'.join([*_COUNTS, *_VAGUE])}) (?:of )?)?"
+    r"(?(count)|(?(the)|(?!)))(?P<units>hour|day|week|month|year)s?\b(?! (?:of|before))"
+)
 _SURE = 10_000
 
 
+class NamedDays(NamedTuple):
+    days: Days
+    phrase: str  # in lower case
+
+
 def days_named(text: str, said_on: date, *, ahead: bool | None = None) -> Days | None:
+    return named.days if (named := find_days(text, said_on, ahead=ahead)) else None
+
+
+def stretch_back(text: str, today: date) -> NamedDays | None:
+    """Read a stretch that ends today, such as "the past month" or "the last three days"."""
+    if not (match := _STRETCH.search(text.lower())):
+        return None
+    length = relativedelta(**{f"{match['units']}s": max(_counts(match["count"] or "a"))})  # pyright: ignore[reportArgumentType]
+    return NamedDays(((datetime.combine(today, time.max) - length).date(), today), match[0])
+
+
+def find_days(text: str, said_on: date, *, ahead: bool | None = None) -> NamedDays | None:
     """The first and last day of the most specific date. `ahead` tells whether a bare "on Friday" is yet to come."""
     lower = " ".join(text.replace("\u2019", "'").lower().split())
     if _CLUES.isdisjoint(re.findall(r"[^\W\d]+", lower)) and not re.search(YEAR, lower):
         return None
     is_move = re.search(r"\b(?:mov|push|postpon|reschedul|extend)(?:e|ed|ing)\b", lower)
-    found: list[Days] = []
+    found: list[NamedDays] = []
     end, open_start = 0, None
     for match in islice(_NAMED.finditer(lower), 20):  # more is a table, not a sentence
         before, gap = lower[max(0, match.start() - 16) : match.start()], lower[end : min(end + 16, match.start())]
@@ -75,15 +97,19 @@ def days_named(text: str, said_on: date, *, ahead: bool | None = None) -> Days |
         with suppress(ValueError, OverflowError):  # not a date, 31 February, or beyond the calendar's ends
             first, last = _read(match, said_on, _lean(match, ahead), has_cue)
             if joined and not is_move:  # one end of a range tells the year or the week of the other
-                first = _read(open_start, last, -_SURE, True)[0] if open_start and not is_open else found[-1][0]
+                first = _read(open_start, last, -_SURE, True)[0] if open_start and not is_open else found[-1].days[0]
                 last = _read(match, first, _SURE, True)[1] if is_open else last
-            found[len(found) - bool(joined) :] = [(first, last)]
+            found[len(found) - bool(joined) :] = [NamedDays((first, last), match[0])]
             end, open_start = match.end(), match if is_open else None
-    return min((days for days in found if days[0] <= days[1]), key=_vagueness, default=None)
+    return min((named for named in found if named.days[0] <= named.days[1]), key=_vagueness, default=None)
 
 
-def _vagueness(days: Days) -> int:
-    return (days[1] - days[0]).days.bit_length()  # alike for all months, so that the first one wins
+def _vagueness(named: NamedDays) -> int:
+    return (named.days[1] - named.days[0]).days.bit_length()  # alike for all months, so that the first one wins
+
+
+def _counts(count: str) -> tuple[int, ...]:
+    return _VAGUE.get(count) or (_COUNTS.get(count) or int(count),)
 
 
 def _lean(match: re.Match[str], ahead: bool | None) -> int:
@@ -110,7 +136,7 @@ def _read(match: re.Match[str], today: date, lean: int, has_cue: bool) -> Days:
             and (lean < 0 or re.search(r"\b(?:can|first|once|times|not)\b", before))
         ):
             raise ValueError("a length of time, as in 'I read it in 3 days'")
-        steps = [-n if match["ago"] else n for n in _VAGUE.get(count) or [_COUNTS.get(count) or int(count)]]
+        steps = [-n if match["ago"] else n for n in _counts(count)]
         if match["units"] == "week":  # give or take three days, whatever the day of the week
             return today + timedelta(7 * min(steps) - 3), today + timedelta(7 * max(steps) + 3)
         return _around(today, match["units"], min(steps))[0], _around(today, match["units"], max(steps))[1]

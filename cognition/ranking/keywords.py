@@ -42,6 +42,10 @@ def terms(text: str, *, keep_stop_words: bool = False) -> list[str]:
     return found
 
 
+def term_counts(text: str) -> Counter[str]:
+    return Counter(terms(text, keep_stop_words=True))
+
+
 def query_terms(query: str) -> list[str]:
     """Leave out stop words, unless the query has nothing else."""
     return list(dict.fromkeys(terms(query) or terms(query, keep_stop_words=True)))
@@ -70,8 +74,7 @@ class KeywordIndex:
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))  # number, count, number, count, ...
         self._lengths = array("f")
 
-    def add(self, text: str) -> None:
-        counts = Counter(terms(text, keep_stop_words=True))
+    def add(self, counts: Counter[str]) -> None:
         for term, count in counts.items():
             self._postings[term].extend((len(self._lengths), count))
         self._lengths.append(counts.total())

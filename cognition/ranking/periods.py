@@ -1,66 +1,88 @@
-"""The day, month or year that a query names."""
+"""The days that a query asks about, and how well a time fits them."""
 
 import re
-from datetime import date
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
 
 import numpy as np
+from dateutil.relativedelta import relativedelta
 from numpy.typing import NDArray
 
-from ..language.dates import MONTHS, YEAR
+from ..language.dates import MONTHS, YEAR, Days, find_days, stretch_back
 
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
-_DAY = r"\d{1,2}(?=(?:st|nd|rd|th)?\b)"
-_ISO = re.compile(rf"\b(?P<year>{YEAR})-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b")
-_WORDS = re.compile(
-    rf"(?:\b(?P<cue>in|during|of|early|late|mid) )?(?:\b(?P<day>{_DAY})\w* (?:of )?)?\b(?P<month>{_MONTH})\b[.,]?"
-    rf"(?: (?P<day_after>{_DAY})\w*)?(?:,? ?(?P<year>{YEAR})\b)?",
-    re.IGNORECASE,
-)
-_BARE_YEAR = re.compile(rf"\b(?:in|during|of) ({YEAR})\b", re.IGNORECASE)
+_ISO_MONTH = re.compile(rf"\b({YEAR})-(0[1-9]|1[0-2])\b(?!-)")
+_OF_YEAR = re.compile(rf"\b(?:during|of) ({YEAR})\b")
+# In a memory, "the week before 3 May" gets no date, as a wrong one is worse than none. In a query, a near one helps.
+_COUNTED_FROM = re.compile(r"\b(?:day|week|month)s? (?=(?:before|after) (?!yesterday|tomorrow))")
+_MONTH_NAME = re.compile(rf"\b(?:{'|'.join(name[:3] for name in MONTHS)})")
+_FIXES_YEAR = re.compile(rf"\b(?:{YEAR}|last|past|this|coming|next)\b")
 
 # People tell of things for some days after they happen, and for a day or two before.
 _DAYS_AFTER, _DAYS_BEFORE = 7, 2
+_JUST_OUTSIDE, _OTHER_YEAR = 0.7, 0.4
+_EARLIER_YEARS = 10
+_DAY_MS = 86_400_000
+
+Numbers = NDArray[np.float64]
 
 
 class Period(NamedTuple):
-    year: int | None = None  # None: that month of any year
-    month: int | None = None
-    day: int | None = None
+    first: date
+    last: date
+    phrase: str  # the words that name it, in lower case
+    is_relative: bool = False  # as "last week" is: in a text of another day, those words mean other days
+    any_year: bool = False  # a month was named without its year, so these days are only the likeliest
 
 
-def find_period(query: str) -> Period | None:
-    """Read ISO dates and English month names. A month alone needs a word such as "in", since "may" is also a verb."""
-    found = []
-    if match := _ISO.search(query):
-        found.append(Period(*(int(part) if part else None for part in match.groups())))
-    for match in _WORDS.finditer(query):
-        day, year = match["day"] or match["day_after"], match["year"]
-        if match["cue"] or day or year:
-            month = [name[:3] for name in MONTHS].index(match["month"][:3].casefold()) + 1
-            found.append(Period(int(year) if year else None, month, int(day) if day else None))
-    if match := _BARE_YEAR.search(query):
-        found.append(Period(int(match[1])))
-    return next((period for period in found if _exists(period)), None)
+def find_period(query: str, today: date) -> Period | None:
+    text = _COUNTED_FROM.sub("", " ".join(query.lower().split()))
+    if stretch := stretch_back(text, today):
+        return Period(*stretch.days, stretch.phrase, is_relative=True)
+    if named := find_days(text, today):
+        (first, last), phrase = named
+        is_relative = not (_MONTH_NAME.search(phrase) or re.search(YEAR, phrase))
+        if re.search(rf"\bsince (?:the )?{re.escape(phrase.removeprefix('since '))}", text):
+            first -= relativedelta(years=first > today)
+            return Period(first, max(first, today), phrase, is_relative)
+        return Period(first, last, phrase, is_relative, any_year=not (is_relative or _FIXES_YEAR.search(phrase)))
+    if match := _ISO_MONTH.search(text):
+        first = date(int(match[1]), int(match[2]), 1)
+        return Period(first, first + relativedelta(day=31), match[0])
+    if match := _OF_YEAR.search(text):
+        return Period(date(int(match[1]), 1, 1), date(int(match[1]), 12, 31), match[0])
+    return None
 
 
-def _exists(period: Period) -> bool:
-    try:
-        date(period.year or 2000, 1 if period.month is None else period.month, period.day or 1)
-    except ValueError:
-        return False
-    return True
+def said_within(period: Period, now: datetime, milliseconds: NDArray[np.int64]) -> Numbers:
+    """1 for a time within the period, and less the further it lies outside. Days are those of `now`'s time zone."""
+
+    def fit(days: Days) -> Numbers:
+        start, last = (datetime.combine(day, time.min, now.tzinfo) for day in days)
+        after = (milliseconds - (last + timedelta(days=1)).timestamp() * 1000) / _DAY_MS
+        before = (start.timestamp() * 1000 - milliseconds) / _DAY_MS
+        outside = np.exp(-np.maximum(0, after) / _DAYS_AFTER - np.maximum(0, before) / _DAYS_BEFORE)
+        return np.where((after < 0) & (before <= 0), 1, _JUST_OUTSIDE * outside)
+
+    return _best_year([fit(days) for days in _in_each_year(period)])
 
 
-def closeness(period: Period, times: NDArray[np.datetime64]) -> NDArray[np.float64]:
-    """1 for a time within the period, falling towards 0 outside it."""
-    years: Any = np.datetime64(str(period.year), "Y") if period.year else times.astype("datetime64[Y]")
-    start = years + np.timedelta64((period.month or 1) - 1, "M")
-    end = start + np.timedelta64(1 if period.month else 12, "M")
-    if period.day:
-        start = start + np.timedelta64(period.day - 1, "D")
-        end = start + np.timedelta64(1, "D")
-    day = np.timedelta64(1, "D")
-    return np.exp(
-        -np.maximum(0, (times - end) / day) / _DAYS_AFTER - np.maximum(0, (start - times) / day) / _DAYS_BEFORE
-    )
+def refers_within(period: Period, firsts: NDArray[np.int64], lasts: NDArray[np.int64]) -> Numbers:
+    """How much of each range of days, given as ordinals, lies within the period. "Last year" is not "yesterday"."""
+
+    def fit(days: Days) -> Numbers:
+        shared = np.minimum(lasts, days[1].toordinal()) - np.maximum(firsts, days[0].toordinal()) + 1
+        return np.sqrt(np.maximum(0, shared) / (lasts - firsts + 1))
+
+    return _best_year([fit(days) for days in _in_each_year(period)])
+
+
+def _in_each_year(period: Period) -> Iterator[Days]:
+    for back in range(1 + _EARLIER_YEARS * period.any_year):
+        yield period.first - relativedelta(years=back), period.last - relativedelta(years=back)
+
+
+def _best_year(fits: list[Numbers]) -> Numbers:
+    """The latest year that has something in the period counts in full, and the others count less."""
+    latest = next((place for place, fit in enumerate(fits) if (fit == 1).any()), 0)
+    return np.max([fit * (1 if place == latest else _OTHER_YEAR) for place, fit in enumerate(fits)], axis=0)

@@ -5,161 +5,176 @@ scored by its neighbours and its segment as well as by itself. Signals are stand
 which lets them be added.
 """
 
-import re
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..embedding.embedder import Vector
-from ..language.frequency import is_unlisted
+from .columns import NOBODY, Column, at, best_of_each
 from .keywords import query_terms
-from .periods import closeness, find_period
-from .transcript import NOBODY, Texts, Transcript
-
-Column = NDArray[Any]
+from .matching import Match, Matcher
+from .observations import Observations
+from .periods import refers_within, said_within
+from .query import Query
+from .relevance import NEARLY_INSIDE, Relevance
+from .transcript import Texts, Transcript
 
 _MAX_TERMS = 48
-_RELEVANT_COSINE, _RELEVANT_COVERAGE = 0.4, 0.33
-_SUBSTANTIAL_TERMS = 50
+_SUBSTANTIAL_TERMS, _WORDY_TERMS = 50, 80
+_REPLY_SHARE = 0.7  # of the bearing of the event that it replies to, since an answer need not repeat its question
 # A user with a handful of events has no statistics, so these stand in until there are some.
-_PRIOR_ROWS, _PRIOR_COSINE, _PRIOR_SPREAD, _FEWEST_ROWS = 5, 0.15, 0.12, 50
+_PRIOR_ROWS, _PRIOR_COSINE, _PRIOR_SPREAD = 5, 0.15, 0.12
 
 
 @dataclass(frozen=True)
 class Weights:
-    vectors: float = 1.0  # these four scale a family of signals, for ablation
+    """Each can be set to 0, to measure what its signal adds."""
+
+    vectors: float = 1.0
     keywords: float = 1.0
+    parts: float = 0.7  # the share of an event's match that is its best passage's or memory's, and not its whole's
     neighbours: float = 1.0
-    chains: float = 1.0
-    speaker: float = 2.5  # the query names who said it
-    period: float = 3.5  # the query names when it was said
-    statement: float = 1.0  # it tells something, and is not a question or a few words of small talk
-
-
-class Query(NamedTuple):
-    text: str
-    subject: str  # the text without the names of speakers, which is what gets embedded
-    speakers: list[int]
+    chains: float = 0.45
+    speaker: float = 3.5  # the query names who said it
+    period: float = 4.5  # the query names when it was said, or the days that it speaks of
+    statement: float = 1.0  # it tells something, and is not a question, small talk or an assistant's long reply
 
 
 class Scores(NamedTuple):
-    value: Column  # from 0 to 1
+    points: Column  # on one scale for every kind of text
+    own_points: Column  # the part of them that the text's own words earn
     matched: Column  # there is some reason to return it
-    relevant: Column  # it matches by itself, well enough to count as read
-
-
-def read_query(text: str, transcript: Transcript) -> Query:
-    """A speaker's name says whose words are wanted. Left in, it would match everyone who greets them."""
-    subject, speakers, lowered = text, [], text.lower()
-    for name, number in transcript.speakers.items():
-        first = name.split()[0]
-        if first.lower() in lowered and len(first) > 1:
-            subject, found = re.subn(_name_pattern(name, first), "", subject)
-            speakers += [number] if found else []
-    return Query(text, subject if query_terms(subject) else text, speakers)
-
-
-def _name_pattern(name: str, first: str) -> str:
-    """A name that is also a word, as in Will or Billing Assistant, must be written as a name to count as one."""
-    word = re.escape(first.capitalize() if first.islower() else first)
-    alone = f"(?i:{word})" if is_unlisted(first.lower()) else rf"(?!^){word}|{word}(?=['’]s)"
-    whole = f"(?i:{re.escape(name)})|" if name != first else ""
-    return rf"\b(?:{whole}{alone})(?:['’]s)?\b"
+    bearing: Column  # see relevance.py
 
 
 class Ranker:
     """Scores one user's texts for one query. Events outside `visible` count for nothing, not even as neighbours."""
 
     def __init__(
-        self, transcript: Transcript, query: Query, vector: Vector | None, visible: Column, weights: Weights
+        self,
+        transcript: Transcript,
+        memories: Texts,
+        observations: Observations,
+        query: Query,
+        vector: Vector | None,
+        visible: Column,
+        weights: Weights,
     ) -> None:
-        self._transcript, self._query, self._visible, self._weights = transcript, query, visible, weights
-        self._vector = vector if weights.vectors else None
-        self._terms = query_terms(query.subject)[:_MAX_TERMS] if weights.keywords else []
-        self._counts = transcript.keywords.counts(self._terms) * visible
-        holders = np.maximum(1, (self._counts > 0).sum(axis=1))
-        self._rarity = np.log(1 + (max(_FEWEST_ROWS, visible.sum()) - holders + 0.5) / (holders + 0.5))
+        self._transcript, self._observations, self._query = transcript, observations, query
+        self._visible, self._weights = visible, weights
+        has_subject = not query.is_only_period
+        terms = query_terms(query.subject)[:_MAX_TERMS] if weights.keywords and has_subject else []
+        self.matcher = Matcher(transcript, terms, vector if weights.vectors and has_subject else None, visible)
 
-        self._cosines, embedded = self._compare(transcript)
-        sample = self._cosines[embedded & visible]
+        self._passages, self._memories = self.matcher.passages(), self.matcher.texts(memories)
+        whole = self.matcher.events()
+        part = self.matcher.best_parts(whole, self._passages, self._memories, observations)
+        self._events = whole._replace(
+            cosines=whole.cosines + weights.parts * (part.cosines - whole.cosines),
+            coverage=whole.coverage + weights.parts * (part.coverage - whole.coverage),
+        )
+        self._events_at_best = self._events._replace(cosines=np.maximum(whole.cosines, part.cosines))
+        sample = self._events.cosines[whole.embedded & visible]
         rows = len(sample) + _PRIOR_ROWS
         self._mean = (sample.sum() + _PRIOR_ROWS * _PRIOR_COSINE) / rows
         self._spread = np.sqrt((((sample - self._mean) ** 2).sum() + _PRIOR_ROWS * _PRIOR_SPREAD**2) / rows)
-        self._embedded = embedded
 
-    def events(self) -> Scores:
-        transcript, weights, visible = self._transcript, self._weights, self._visible
-        coverage = self._coverage(self._counts)
-        meaning = self._meaning(self._cosines, self._embedded, coverage) * visible
-        lengths = transcript.keywords.lengths * visible
-        score = 0.5 * meaning + 2 * coverage
+        self._event_in_period, self._memory_in_period = self._in_period(len(memories))
+        written = observations.memory[observations.event == NOBODY]
+        # The passages of one text are alike, so they have fewer chances to match than as many events have.
+        passages = np.bincount(np.array(transcript.passages.event), minlength=len(transcript))
+        self.relevance = Relevance(
+            query,
+            np.concatenate([np.sqrt(np.maximum(1, passages[visible])), np.ones(len(written))]),
+            np.concatenate([self._event_in_period[visible], self._memory_in_period[written]]),
+        )
+
+    def events(self) -> tuple[Scores, Column]:
+        """Also return each event's bearing together with its neighbours, which says whether the subject is known."""
+        transcript, matcher, weights, visible = self._transcript, self.matcher, self._weights, self._visible
+        if not visible.any():
+            nothing = np.zeros(len(visible))
+            return Scores(nothing, nothing, visible, nothing), nothing
+        own, meaning = self._own_points(self._events), self._meaning(self._events) * visible
+        counts, lengths = matcher.counts, transcript.keywords.lengths * visible
 
         previous, following = np.array(transcript.previous), np.array(transcript.following)
-        near = [previous, following, _at(previous, previous, NOBODY), _at(following, following, NOBODY)]
-        window_counts = self._counts + sum(_at(self._counts, rows) for rows in near)
-        window_words = self._bm25(window_counts, lengths + sum(_at(lengths, rows) for rows in near))
-        window_meaning = (meaning + sum(_at(meaning, rows) for rows in near)) / (
-            1 + sum(_at(visible, rows) for rows in near)
+        near = [previous, following, at(previous, previous, NOBODY), at(following, following, NOBODY)]
+        window_counts = counts + sum(at(counts, rows) for rows in near)
+        window_words = matcher.bm25(window_counts, lengths + sum(at(lengths, rows) for rows in near))
+        window_meaning = (meaning + sum(at(meaning, rows) for rows in near)) / (
+            1 + sum(at(visible, rows) for rows in near)
         )
-        asked = (meaning + self._bm25(self._counts, lengths)) * np.array(transcript.asks) * visible
-        score += weights.neighbours * (0.3 * window_words + 0.6 * window_meaning + 0.2 * _at(asked, previous))
+        asked = (meaning + matcher.bm25(counts, lengths)) * np.array(transcript.asks) * visible
+        points = own + weights.neighbours * (0.35 * window_words + 0.9 * window_meaning + 0.2 * at(asked, previous))
 
         segments = np.array(transcript.segment)
-        segment_counts = np.array([np.bincount(segments, row)[segments] for row in self._counts]).reshape(
-            self._counts.shape
-        )
-        score += weights.chains * 0.5 * self._bm25(segment_counts, np.bincount(segments, lengths)[segments])
+        segment_counts = np.array([np.bincount(segments, row)[segments] for row in counts]).reshape(counts.shape)
+        points += weights.chains * matcher.bm25(segment_counts, np.bincount(segments, lengths)[segments])
+        points += weights.speaker * np.isin(np.array(transcript.speaker), self._query.speakers)
+        points += weights.period * self._event_in_period + weights.statement * self._substance(lengths)
 
-        score += weights.speaker * np.isin(np.array(transcript.speaker), self._query.speakers)
-        if period := find_period(self._query.text):
-            score += weights.period * closeness(period, transcript.times)
+        matched = self._events.embedded | (window_counts if weights.neighbours else counts).any(axis=0)
+        matched |= self._event_in_period >= NEARLY_INSIDE
+        best = self._events_at_best
+        alone = self.relevance.bearing(best, self._event_in_period) * visible
+        as_reply = _REPLY_SHARE * np.array(transcript.is_reply) * at(alone, previous)
+        with_window = best._replace(coverage=(best.coverage + matcher.coverage(window_counts)) / 2)
+        scores = Scores(points, own, matched & visible, np.maximum(alone, as_reply))
+        return scores, self.relevance.bearing(with_window, self._event_in_period) * visible
+
+    def passages(self) -> Scores:
+        """Score them by their own words alone. What surrounds a passage is what surrounds its event."""
+        own, events = self._own_points(self._passages), np.array(self._transcript.passages.event)
+        bearing = self.relevance.bearing(self._passages, self._event_in_period[events])
+        return Scores(own, own, self._visible[events], bearing)
+
+    def memories(self) -> Scores:
+        return self._standalone(self._memories, self._memory_in_period, substance=1)
+
+    def chains(self, texts: Texts, chain_of_event: Column) -> Scores:
+        """`chain_of_event` has the row of each event's chain."""
+        in_period = best_of_each(len(texts), chain_of_event, self._event_in_period * self._visible)
+        return self._standalone(self.matcher.texts(texts), in_period, substance=-0.5)
+
+    def _standalone(self, match: Match, in_period: Column, substance: float) -> Scores:
+        """Score texts on the events' scale. They have no neighbours, so their own match weighs more."""
+        points = 1.4 * self._meaning(match) + 3.5 * match.coverage + self._weights.period * in_period + substance
+        matched = match.embedded | (match.coverage > 0) | (in_period >= NEARLY_INSIDE)
+        return Scores(points, self._own_points(match), matched, self.relevance.bearing(match, in_period))
+
+    def _substance(self, lengths: Column) -> Column:
+        transcript, match = self._transcript, self._events
         # Being short counts against a text only as far as it fails to match: "I keep bees" is short too.
-        mismatch = 1 - np.maximum(coverage, np.clip((self._cosines - 0.2) / 0.4, 0, 1))
-        shortness = np.maximum(0, np.log(_SUBSTANTIAL_TERMS / (1 + lengths))) * mismatch
-        substance = 0.5 * np.array(transcript.personal) - mismatch * np.array(transcript.ends_asking) - 0.8 * shortness
-        score += weights.statement * substance
+        mismatch = 1 - np.maximum(match.coverage, np.clip((match.cosines - 0.2) / 0.4, 0, 1))
+        shortness = np.maximum(0, np.log(_SUBSTANTIAL_TERMS / (1 + lengths)))
+        is_remembered = np.isin(np.arange(len(transcript)), self._observations.event)
+        points = 0.7 * (np.array(transcript.personal) + is_remembered)
+        points -= mismatch * (np.array(transcript.ends_asking) + 0.4 * shortness)
+        if self._query.asks_of_agent or self._query.speakers:
+            return points
+        # An assistant restates the user's words at length, and so matches wherever they do.
+        return points - np.array(transcript.by_agent) * (2 + 0.5 * np.log(np.maximum(1, lengths / _WORDY_TERMS)))
 
-        matched = self._embedded | (window_counts if weights.neighbours else self._counts).any(axis=0)
-        return Scores(_squash(score), matched & visible, _relevant(self._cosines, coverage))
+    def _in_period(self, memories: int) -> tuple[Column, Column]:
+        """How well each event, and each memory, fits the period: by when it was said, or by the days that it names."""
+        seen, period, events = self._observations, self._query.period, len(self._transcript)
+        if period is None:
+            return np.zeros(events), np.zeros(memories)
+        said = said_within(period, self._query.now, np.concatenate([self._transcript.milliseconds, seen.milliseconds]))
+        named = refers_within(period, seen.first_day, seen.last_day)
+        of_events = np.maximum(said[:events], best_of_each(events, seen.event, named))
+        return of_events, best_of_each(memories, seen.memory, np.maximum(said[events:], named))
 
-    def standalone_texts(self, texts: Texts) -> Scores:
-        """Score chains or memories on the events' scale. They have no neighbours, so their own match weighs more."""
-        coverage = self._coverage(texts.keywords.counts(self._terms))
-        cosines, embedded = self._compare(texts)
-        score = 0.8 * self._meaning(cosines, embedded, coverage) + 2.5 * coverage - 0.5
-        return Scores(_squash(score), embedded | (coverage > 0), _relevant(cosines, coverage))
+    def _own_points(self, match: Match) -> Column:
+        return self._meaning(match) + 2 * match.coverage
 
-    def _compare(self, texts: Texts) -> tuple[Column, Column]:
-        if self._vector is None:
-            return np.zeros(len(texts)), np.zeros(len(texts), dtype=np.bool_)
-        return texts.cosines(self._vector), texts.has_vector
-
-    def _meaning(self, cosines: Column, embedded: Column, coverage: Column) -> Column:
+    def _meaning(self, match: Match) -> Column:
         """Where there is no vector, as after archiving, keywords stand in for it."""
-        return np.where(embedded, self._weights.vectors * (cosines - self._mean) / self._spread, 4 * coverage)
-
-    def _coverage(self, counts: Column) -> Column:
-        """The share of the query's terms in a text, weighted by rarity. Unlike BM25, it ignores length."""
-        return self._weights.keywords * (self._rarity @ (counts > 0)) / max(self._rarity.sum(), 1e-9)
-
-    def _bm25(self, counts: Column, lengths: Column) -> Column:
-        """The scores are standardised over the visible events."""
-        relative = lengths / max(lengths[self._visible].mean(), 1e-9)
-        score = self._rarity @ (counts * 2.2 / (counts + 1.2 * (0.25 + 0.75 * relative)))
-        sample = np.concatenate([score[self._visible], np.zeros(_PRIOR_ROWS)])
-        return self._weights.keywords * (score - sample.mean()) / max(sample.std(), 1e-9)
+        return np.where(match.embedded, (match.cosines - self._mean) / self._spread, 4 * match.coverage)
 
 
-def _at(column: Column, rows: Column, missing: int = 0) -> Column:
-    """Look up the value of each event's neighbour."""
-    return np.where(rows == NOBODY, missing, column[..., rows])
-
-
-def _relevant(cosines: Column, coverage: Column) -> Column:
-    return (cosines >= _RELEVANT_COSINE) | (coverage >= _RELEVANT_COVERAGE)
-
-
-def _squash(score: Column) -> Column:
-    return 1 / (1 + np.exp((4 - score) / 3))
+def as_score(points: Column) -> Column:
+    """Put points between 0 and 1, as a hit shows them."""
+    return 1 / (1 + np.exp((6 - points) / 4))

@@ -27,6 +27,7 @@ _STANDS_ALONE = 0.2  # a brief sentence that leans less than this need only pass
 _KEEP_ANSWER = 0.35  # as brief, but it comes with its question
 _KEEP_LESSON = 0.6
 _INSTRUCTS = 0.5
+_KEEP_INSTRUCTION_AMONG_PEOPLE = 0.9
 _FRAME: dict[Frame, float] = {"next": 0.6, "previous": 0.7, "role": 0.7}
 _SURE_TENSE = 0.75
 _MAX_STATEMENTS_PER_EVENT = 50
@@ -42,6 +43,7 @@ _CATEGORIES: dict[Category, tuple[Kind, ...]] = {
 
 def choose_statements(messages: Sequence[Message], *, english_vectors: bool) -> list[Statement]:
     finder, in_role, statements = TripleFinder(), set(), []
+    among_people = len({m.event.name for m in messages}) > 1 and all(m.event.role != "agent" for m in messages)
     for place, message in enumerate(messages):
         event, own = message.event, message.sentences
         if event.role == "agent":
@@ -56,7 +58,8 @@ def choose_statements(messages: Sequence[Message], *, english_vectors: bool) -> 
             finder.end_message()
             judged = [(s, triples, _is_worth_keeping(s, triples)) for s, triples in zip(own, found, strict=True)]
             passages = passages_of(judged, _question_before(messages, place))
-        statements += filter(None, (_statement(one, message) for one in passages[:_MAX_STATEMENTS_PER_EVENT]))
+        stated = (_statement(one, message, among_people) for one in passages[:_MAX_STATEMENTS_PER_EVENT])
+        statements += filter(None, stated)
     return statements
 
 
@@ -114,14 +117,14 @@ def _is_lesson(sentence: Scored, event: Event) -> bool:
     return len(event.content) <= _DOCUMENT_CHARS or " ".join(words(sentence.text)) in edges
 
 
-def _statement(passage: Passage, message: Message) -> Statement | None:
+def _statement(passage: Passage, message: Message, among_people: bool) -> Statement | None:
     event, is_lesson = message.event, message.event.role == "agent"
     said = describe(passage.text, passage.sentences, passage.triples, said_at(event))
     if is_lesson:
         said = said.model_copy(update={"category": "lesson", "health": 0})
     elif said.category == "instruction" and not _may_instruct(passage, message):
         return None
-    elif said.category == "instruction" and not any(one.surely_instructs for one in passage.sentences):
+    elif said.category == "instruction" and not any(_instructs(one, among_people) for one in passage.sentences):
         said = said.model_copy(update={"category": "episode"})
     return Statement(
         **dict(said),
@@ -131,6 +134,11 @@ def _statement(passage: Passage, message: Message) -> Statement | None:
         speaker=event.name,
         leans_on=passage.question[0].event_id if passage.question else None,
     )
+
+
+def _instructs(sentence: Scored, among_people: bool) -> bool:
+    """With no assistant in the conversation, what sounds like an instruction is mostly said to the other person."""
+    return sentence.surely_instructs and (not among_people or sentence.scores.keep >= _KEEP_INSTRUCTION_AMONG_PEOPLE)
 
 
 def _may_instruct(passage: Passage, message: Message) -> bool:

@@ -6,16 +6,15 @@ from typing import Annotated, Any
 
 import orjson
 import typer
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
-from ...schemas.api import SearchRequest
 from ...schemas.errors import SetupError
 from ...schemas.ids import DEFAULT, User
 from ...schemas.results import TOPIC_MODELS
 from ...schemas.topics import Topic
-from ..console import console, output, plain, print_table
+from ..console import plain, print_table
 from .environment import Environment
-from .options import AsJson, Tenant, TenantUnlessKeyed, UserId
+from .options import AsJson, Tenant, UserId
 
 TopicName = Annotated[str, typer.Argument(metavar="TOPIC", help="With or without its prefix, such as chains.")]
 
@@ -66,40 +65,6 @@ def _headline(message: Any) -> str:
     return " ".join(
         f"{message['occurred_at'][:19]} {message.get('type')} {scope}: {' '.join(filter(None, about))}".split()
     )
-
-
-def search(
-    env: Environment,
-    query: str,
-    user: UserId,
-    tenant: TenantUnlessKeyed = None,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's events.")] = None,
-    session: Annotated[str | None, typer.Option(help="Only this session's events.")] = None,
-    kind: Annotated[list[str] | None, typer.Option(help="event, chain, memory or edge. May be repeated.")] = None,
-    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Only what had been said by then.")] = None,
-    limit: Annotated[int, typer.Option(help="How many results at most.")] = 10,
-    as_json: AsJson = False,
-) -> None:
-    """Search one user's memory, through the API."""
-    from ..searching import HIT_COLUMNS, hit_row, open_client
-
-    try:
-        scope = {"tenant_id": tenant, "user_id": user, "agent_id": agent, "session_id": session}
-        request = SearchRequest.model_validate(
-            scope | {"query": query, "limit": limit, "kinds": kind or None, "as_of": as_of}
-        )
-    except ValidationError as error:
-        raise SetupError("; ".join(f"{e['loc'][0]}: {e['msg']}" for e in error.errors())) from None
-    with open_client(env.settings, request.tenant_id) as client:
-        response = client.search(**request.model_dump(exclude={"tenant_id"}))
-    if as_json:
-        print(response.model_dump_json())
-    elif response.results:
-        print_table(query, HIT_COLUMNS, map(hit_row, response.results))
-    else:
-        output.print(plain(f"Nothing found for user {user}. Check --user and --tenant."))
-    if response.degraded:
-        console.print("A store is unavailable, so these results may be incomplete: see `memstream status`.")
 
 
 async def status(env: Environment, as_json: AsJson = False) -> None:

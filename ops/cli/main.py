@@ -9,7 +9,19 @@ import typer
 
 from ...schemas.errors import BadInput, Outage, SetupError
 from ..console import console, plain
-from . import benchmarking, dead_letters, evaluating, inspection, keys, local, pipeline, privacy, serving, store_setup
+from . import (
+    benchmarking,
+    dead_letters,
+    evaluating,
+    inspection,
+    keys,
+    local,
+    pipeline,
+    privacy,
+    recalling,
+    serving,
+    store_setup,
+)
 from .environment import App
 from .options import EnvFile
 
@@ -20,7 +32,14 @@ for panel, commands in {
     "In production": [store_setup.init, serving.worker, serving.api, store_setup.reindex, store_setup.reread],
     "Feed and steer": [pipeline.send, pipeline.drain, pipeline.job],
     "A user's data": [privacy.erase, privacy.export, serving.mcp],
-    "Look": [inspection.tail, inspection.search, inspection.status, inspection.explain, inspection.schema],
+    "Look": [
+        inspection.tail,
+        recalling.search,
+        recalling.context,
+        inspection.status,
+        inspection.explain,
+        inspection.schema,
+    ],
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)

@@ -40,7 +40,7 @@ class Turn(_Row):
     id: str = Field(serialization_alias="event_id")
     content: str
     role: str = "user"
-    speaker: str | None = Field(None, serialization_alias="name")
+    speaker: str | None = Field(default=None, serialization_alias="name")
     session: str | None = Field(None, serialization_alias="session_id")
     timestamp: Any = None
 

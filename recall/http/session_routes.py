@@ -19,9 +19,8 @@ from ...schemas.parsing import metadata_of
 from ...schemas.topics import Job, Topic
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.stores import Stores
-from ..present.context import collect_parts
 from ..present.search import search
-from ..rank.ranking import chains_read, memories_read
+from ..present.session_context import session_parts
 from ..writes import write_events
 from .auth import AppRetriever, AppStores, Caller, MayAdminister, MayWrite, needs
 from .errors import ApiError
@@ -130,12 +129,10 @@ async def session_context(
     query: Annotated[str, Query(max_length=MAX_QUERY_CHARS)] = "",
 ) -> athena.SessionContext:
     """As in Athena, the window is that of the session's agent, so it carries over from one session to the next."""
-    found = await collect_parts(
-        retriever, session.user, ContextRequest(agent_id=session.agent_id, query=query), limit or 10
-    )
-    await retriever.touches.send(session.user, chains_read(found.chains), memories_read(found.facts))
+    request = ContextRequest(agent_id=session.agent_id, query=query)
+    found = await session_parts(retriever, session.user, request, limit or 10)
     return athena.SessionContext(
-        stm_events=[athena.WindowEvent(**dict(event)) for event in reversed(found.window)],
+        stm_events=[athena.WindowEvent(**dict(event)) for event in found.window],
         relevant_pages=[
             athena.RelevantPage(
                 id=hit.id,
@@ -144,12 +141,9 @@ async def session_context(
                 summary=hit.content,
                 timestamp=hit.timestamp,
             )
-            for hit, *_ in found.chains
+            for hit in found.chains
         ],
-        ltpm=athena.LongTerm(
-            status="degraded" if found.degraded else "available",
-            facts=list(dict.fromkeys(hit.content for match in found.facts for hit in match.group)),
-        ),
+        ltpm=athena.LongTerm(status="degraded" if found.degraded else "available", facts=found.facts),
     )
 
 

@@ -97,7 +97,7 @@ async function search() {
     showSources(hit.sources);
   };
   const entry = (hit) =>
-    button("button", () => go(hit), make("span.tag", hit.kind), " ", make("time", day(hit.timestamp)), make("p.text", clip(hit.content, 240)));
+    button("button", () => go(hit), make("span.tag", hit.kind), " ", make("time", day(hit.timestamp)), make("p.text", clip(hit.snippet ?? hit.content, 240)));
   hits.replaceChildren(...results.map((hit) => make("li", entry(hit))));
   if (degraded || !results.length) hits.append(make("li.empty", degraded ? "A store is down, so these may be incomplete." : "Nothing found."));
   hits.hidden = false;

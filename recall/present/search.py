@@ -6,7 +6,7 @@ from ...cognition.ranking.ranker import Weights
 from ...schemas.api import Hit, SearchRequest, SearchResponse
 from ...schemas.ids import User
 from ..matches import find_matches
-from ..rank.ranking import Match, chains_read, memories_read
+from ..rank.ranking import Match
 from ..retrieve.retriever import Retriever
 
 
@@ -24,5 +24,5 @@ async def search(
             results = with_it if len(with_it) <= request.limit else {(match.hit.kind, match.hit.id): match.hit}
             best.append(match)
     if request.touch and request.as_of is None:
-        await retriever.touches.send(user, chains_read(best), memories_read(best))
+        await retriever.touches.send(user, (match.hit for match in best))
     return SearchResponse(results=list(results.values()), degraded=degraded)

@@ -1,47 +1,51 @@
 """The memories that a context holds whatever its query: the user's profile and standing instructions."""
 
-from collections.abc import Iterable, Mapping
-from heapq import nlargest
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Iterable
+from itertools import islice
 
-from ...schemas.base import utc_now
 from ...schemas.memories import SURELY_HEALTH, Memory
-from ..rank.hits import flagged_group, memory_hit
-from ..rank.ranking import Match
-from ..retrieve.user_index import UserIndex
+from ..rank.scoring import Scoring
+from ..retrieve.candidates import Candidates
 
 _MOST = 100  # of each kind, before the token budget cuts them
+_VITAL_HEALTH = 0.9
 
 
-class Standing(NamedTuple):
-    profile: list[Match]
-    instructions: list[Match]
-    others: list[Match]  # what fills the room that the matches of a query leave
+class Standing:
+    """Each list has the most needed first. The query orders only those that cannot all be shown."""
+
+    def __init__(self, candidates: Candidates, scoring: Scoring | None) -> None:
+        self._candidates, memories = candidates, candidates.index.memories
+        self._current = [memory for memory in memories.items.values() if candidates.holds(memory)]
+        # Bearing leads, since the neighbours that earn a memory its points say little about a preference.
+        match = (10 * scoring.memories.bearing + 0.3 * scoring.memories.points).tolist() if scoring else None
+        self._match: Callable[[Memory], float] = lambda memory: match[memories.rows[memory.id]] if match else 0
+        self.instructions = self._best((m for m in self._current if m.category == "instruction"), self._urgency)
+        self.profile = self._best((m for m in self._current if m.category == "profile"), self._need)
+        self.vital = [memory for memory in self.profile if _is_vital(memory)]  # these give way to no match
+
+    def others(self, *, only_pinned: bool = False) -> list[Memory]:
+        """Memories of any category, which fill the room that is left."""
+        return self._best((memory for memory in self._current if memory.pinned or not only_pinned), _firmness)
+
+    def _urgency(self, memory: Memory) -> tuple[float, ...]:
+        return memory.pinned, self._match(memory), memory.valid_from.timestamp()
+
+    def _need(self, memory: Memory) -> tuple[float, ...]:
+        """Health and safety come first, and then what is pinned, what matches, and what is most often stated."""
+        match = self._match(memory)
+        health = 20 * memory.health + match if memory.health >= SURELY_HEALTH else -math.inf
+        firmness = math.sqrt(len(memory.sources)) + 0.5 * bool(memory.triples)
+        return _is_vital(memory), health, match + firmness, memory.valid_from.timestamp()
+
+    def _best(self, memories: Iterable[Memory], key: Callable[[Memory], tuple[float, ...]]) -> list[Memory]:
+        return list(islice(filter(self._candidates.history_of, sorted(memories, key=key, reverse=True)), _MOST))
 
 
-def standing_memories(index: UserIndex, scores: Mapping[str, float]) -> Standing:
-    """`scores` says, by id, how well memories match the query. It orders only those that cannot all be shown."""
-    now = utc_now()
-    current = [memory for memory in index.memories.items.values() if memory.holds(now)]
+def _is_vital(memory: Memory) -> bool:
+    return memory.pinned or memory.health >= _VITAL_HEALTH
 
-    def need(memory: Memory) -> tuple[float, ...]:
-        health = memory.health + scores.get(memory.id, 0) if memory.health >= SURELY_HEALTH else 0
-        return health, memory.pinned, len(memory.sources), bool(memory.triples), memory.valid_from.timestamp()
 
-    def recency(memory: Memory) -> tuple[float, ...]:
-        return memory.pinned, len(memory.sources), memory.valid_from.timestamp()
-
-    def urgency(memory: Memory) -> tuple[float, ...]:
-        return memory.pinned, scores.get(memory.id, 0), memory.valid_from.timestamp()
-
-    def as_matches(memories: Iterable[Memory]) -> list[Match]:
-        hits = (memory_hit(memory, memory.observations) for memory in memories)
-        return [Match(hit, False, flagged_group(hit, index, lambda other: other.observations)) for hit in hits]
-
-    instructions = as_matches(nlargest(_MOST, (m for m in current if m.category == "instruction"), key=urgency))
-    return Standing(
-        as_matches(nlargest(_MOST, (memory for memory in current if memory.category == "profile"), key=need)),
-        # A pinned instruction can be flagged with any memory, and a model is not to follow that one.
-        [one._replace(flagged=[hit for hit in one.flagged if hit.category == "instruction"]) for one in instructions],
-        as_matches(nlargest(_MOST // 2, current, key=recency)),
-    )
+def _firmness(memory: Memory) -> tuple[float, ...]:
+    return memory.pinned, len(memory.sources), memory.valid_from.timestamp()

@@ -13,7 +13,7 @@ from ..retrieve.user_index import UserIndex
 _MOST_CONTRADICTED = 3
 
 
-def event_hit(index: UserIndex, row: int, score: float = 0) -> Hit:
+def event_hit(index: UserIndex, row: int, score: float = 0, relevant: bool = False, snippet: str | None = None) -> Hit:
     event = index.transcript.events[row]
     return Hit(
         kind="event",
@@ -26,15 +26,19 @@ def event_hit(index: UserIndex, row: int, score: float = 0) -> Hit:
         chain_id=index.chain_of.get(row),
         role=event.role,
         name=event.name,
+        relevant=relevant,
+        snippet=snippet,
     )
 
 
-def chain_hit(chain: Chain, sources: Sequence[Event], score: float = 0) -> Hit:
+def chain_hit(chain: Chain, sources: Sequence[Event], score: float = 0, relevant: bool = False) -> Hit:
     about = {"id": chain.id, "chain_id": chain.id, "name": chain.topic}
-    return _derived(sources, kind="chain", content=chain.summary, score=score, **about)
+    return _derived(sources, kind="chain", content=chain.summary, score=score, relevant=relevant, **about)
 
 
-def memory_hit(memory: Memory, seen: Sequence[Observation], score: float = 0, as_of: datetime | None = None) -> Hit:
+def memory_hit(
+    memory: Memory, seen: Sequence[Observation], score: float = 0, relevant: bool = False, as_of: datetime | None = None
+) -> Hit:
     """The wording is from `seen`, since the memory's own may come from an event that a filter hides."""
     period = (as_of and memory.period_at(as_of)) or memory.periods[-1]
     return _derived(
@@ -43,6 +47,7 @@ def memory_hit(memory: Memory, seen: Sequence[Observation], score: float = 0, as
         id=memory.id,
         content=memory.wordings[seen[0].wording].content,
         score=score,
+        relevant=relevant,
         role="agent" if memory.category == "lesson" else None,
         name=seen[0].speaker,
         category=memory.category,
@@ -56,7 +61,7 @@ def memory_hit(memory: Memory, seen: Sequence[Observation], score: float = 0, as
 def flagged_group(hit: Hit, index: UserIndex, seen_of: Callable[[Memory], Sequence[Observation]]) -> list[Hit]:
     """Return a hit with the memories that it may contradict, oldest first, so that a reader sees the change."""
     others = filter(None, map(index.memories.items.get, hit.contradicts))
-    found = (memory_hit(memory, seen, hit.score) for memory in others if (seen := seen_of(memory)))
+    found = (memory_hit(memory, seen, hit.score, hit.relevant) for memory in others if (seen := seen_of(memory)))
     latest = sorted(found, key=lambda other: other.timestamp)[-_MOST_CONTRADICTED:]
     return sorted([*latest, hit], key=lambda one: (one.timestamp, _order(one, index))) if latest else [hit]
 
@@ -65,9 +70,10 @@ def _order(hit: Hit, index: UserIndex) -> int:
     return index.memories.items[hit.id].observations[-1].order
 
 
-def edge_hit(edge: Edge, triple: KeyedTriple, seen: Sequence[Observation], score: float) -> Hit:
+def edge_hit(edge: Edge, triple: KeyedTriple, seen: Sequence[Observation], score: float, relevant: bool) -> Hit:
     """Any triple of the edge will do, since they all have the same two ends."""
-    return _derived(seen, kind="edge", id=edge.key, content=triple.in_short(edge.relation), score=score)
+    content = triple.in_short(edge.relation)
+    return _derived(seen, kind="edge", id=edge.key, content=content, score=score, relevant=relevant)
 
 
 def _derived(sources: Sequence[Event | Observation], **fields: object) -> Hit:

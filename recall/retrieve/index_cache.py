@@ -5,6 +5,7 @@ from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from ...cognition.language.caches import clear_text_caches
 from ...schemas.errors import Outage
 from ...schemas.ids import User
 from ...sinks.stores import Stores
@@ -44,6 +45,7 @@ class IndexCache:
                 for user, progress in erasures.items():
                     if user in self._indexes and self._indexes[user][0].erasures != progress:
                         self._total_size -= self._indexes.pop(user)[1]
+                        clear_text_caches()
 
     def _evict_after(self, index: UserIndex) -> None:
         """Evict the users who were read longest ago. The latest stays, even if larger than the whole budget."""
@@ -54,3 +56,4 @@ class IndexCache:
         while self._total_size > self._stores.settings.search_cache_events and len(self._indexes) > 1:
             _, (_, size) = self._indexes.popitem(last=False)
             self._total_size -= size
+            clear_text_caches()  # they hold sentences of that user, whose erasure would now go unnoticed

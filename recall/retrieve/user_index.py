@@ -5,97 +5,28 @@ Every read first asks MongoDB what has changed since the last, so the index is n
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from typing import Generic, TypeVar
 
-from ...cognition.ranking.transcript import Texts, Transcript
-from ...schemas.base import in_parts
+import numpy as np
+
+from ...cognition.language.caches import clear_text_caches
+from ...cognition.ranking.columns import NOBODY, Column
+from ...cognition.ranking.observations import Observations
+from ...cognition.ranking.transcript import Transcript
 from ...schemas.chains import Chain, Segment
 from ...schemas.errors import Outage, SetupError
 from ...schemas.events import Event
 from ...schemas.ids import User
 from ...schemas.memories import REMOVED, Memory
-from ...sinks.blobs import read_attachment
+from ...sinks.blobs import read_whole_text
 from ...sinks.milvus import Passage, Space
 from ...sinks.mongo.collection import NEVER
 from ...sinks.stores import Stores
 from ...sinks.vectors import Encoder
+from .indexed_items import IndexedItems
+from .pending_vectors import FETCH_SECONDS, PendingPassages, PendingVectors
 
-Item = TypeVar("Item", Chain, Memory)
-
-_FETCH_SECONDS = 3
-_VECTORS_PER_FETCH, _TEXTS_PER_EMBEDDING = 1_000, 64
-_CHARS_PER_UNIT = 500  # a text counts as one event, and one more for each of these
+_CHARS_PER_UNIT = 500  # a text counts as one event, and one more for each of these and for each passage's vector
 _EMPTY_INDEX_UNITS = 10
-
-
-class PendingVectors:
-    """The rows whose vectors must still be read from Milvus or computed."""
-
-    def __init__(self, space: Space, texts: Texts) -> None:
-        self._space = space
-        self._texts = texts
-        self._wanted: dict[int, Passage] = {}
-        self._to_embed: dict[int, str] = {}
-
-    def want(self, row: int, passage: Passage) -> None:
-        self._wanted[row] = passage
-
-    def want_embedded(self, row: int, text: str) -> None:
-        """A short-term memory has no vector in Milvus, so it is embedded here."""
-        self._to_embed[row] = text
-
-    def drop(self, row: int) -> None:
-        self._wanted.pop(row, None)
-        self._to_embed.pop(row, None)
-        self._texts.set_vector(row, None)
-
-    async def fetch(self, stores: Stores) -> None:
-        """A stage writes MongoDB before Milvus, so a vector that is not there yet stays wanted."""
-        for part in in_parts(list(self._wanted.items()), _VECTORS_PER_FETCH):
-            found = await asyncio.wait_for(stores.milvus.get(self._space, [p for _, p in part]), _FETCH_SECONDS)
-            for row, passage in part:
-                if passage.key in found:
-                    self._texts.set_vector(row, found[passage.key])
-                    del self._wanted[row]
-
-    async def embed(self, encoder: Encoder) -> None:
-        for part in in_parts(list(self._to_embed.items()), _TEXTS_PER_EMBEDDING):
-            vectors = await encoder.embed(text for _, text in part)
-            for row, text in part:
-                self._texts.set_vector(row, vectors[text])
-                del self._to_embed[row]
-
-
-class IndexedItems(Generic[Item]):
-    """A user's chains or memories. An item whose text changes gets a new row."""
-
-    def __init__(self, space: Space, dimensions: int) -> None:
-        self.texts = Texts(dimensions)
-        self.vectors = PendingVectors(space, self.texts)
-        self.items: dict[str, Item] = {}
-        self.rows: dict[str, int] = {}
-        self._searched: dict[str, str] = {}
-
-    def put(self, item: Item, text: str) -> None:
-        if self._searched.get(item.id) != text:
-            if item.id in self.rows:
-                self.vectors.drop(self.rows[item.id])
-            self.rows[item.id], self._searched[item.id] = self.texts.add_text(text), text
-        elif self.items[item.id].status == item.status:
-            self.items[item.id] = item
-            return
-        self.items[item.id] = item
-        if item.status == "archived":
-            self.vectors.drop(self.rows[item.id])
-        elif isinstance(item, Memory) and not item.has_vector:
-            self.vectors.want_embedded(self.rows[item.id], item.content)
-        else:
-            self.vectors.want(self.rows[item.id], Passage.of(item))
-
-    def remove(self, key: str) -> None:
-        if self.items.pop(key, None):
-            self.vectors.drop(self.rows.pop(key))
-            del self._searched[key]
 
 
 class UserIndex:
@@ -116,8 +47,27 @@ class UserIndex:
         self.row_of: dict[str, int] = {}  # by event_id
         self.chain_of: dict[int, str] = {}  # by row
         self._event_vectors = PendingVectors(Space.EVENTS, self.transcript)
+        self._passage_vectors = PendingPassages(Space.PASSAGES, self.transcript.passages.vectors)
+        self._observations: Observations | None = None  # these two are made when a read needs them
+        self._chain_rows: Column | None = None
         self._archived_rows: set[int] = set()
         self._marks = (NEVER, NEVER, NEVER)
+
+    @property
+    def observations(self) -> Observations:
+        if self._observations is None:
+            memories = self.memories
+            self._observations = Observations(
+                ((row, memories.items[key]) for key, row in memories.rows.items()), self.row_of
+            )
+        return self._observations
+
+    @property
+    def chain_row_of_events(self) -> Column:
+        if self._chain_rows is None:
+            of_events = (self.chain_of.get(row, "") for row in range(len(self.transcript)))
+            self._chain_rows = np.array([self.chains.rows.get(key, NOBODY) for key in of_events], dtype=np.int32)
+        return self._chain_rows
 
     def rows(self, event_ids: Iterable[str]) -> list[int]:
         return [self.row_of[event_id] for event_id in event_ids if event_id in self.row_of]
@@ -134,6 +84,7 @@ class UserIndex:
         if (erasures := sum(t.progress for t in await mongo.tombstones.of_users([user]))) != self.erasures:
             self.erasures = erasures
             self._empty()
+            clear_text_caches()
         # These are read in the reverse order of writing, so whatever a document refers to is found too.
         (chains, chain_mark), (memories, memory_mark) = await asyncio.gather(
             mongo.chains.changed(user, self._marks[0]), mongo.memories.changed(user, self._marks[1])
@@ -141,24 +92,32 @@ class UserIndex:
         segments, segment_mark = await mongo.segments.changed(user, self._marks[2])
         known = self.transcript.events
         events = await mongo.events.after(user, known[-1].seq if known else 0)
-        texts = [await _whole_text(event, stores) for event in events]
+        texts = [await read_whole_text(stores.blobs, event) for event in events]
         if events or segments or chains or memories:
             await asyncio.to_thread(self._apply, events, texts, segments, chains, memories)
         self._marks = chain_mark, memory_mark, segment_mark
         if short_term := {key for key, memory in self.memories.items.items() if memory.type == "short-term"}:
             for key in short_term - await mongo.memories.existing(short_term):  # the sweep job has deleted these
                 self.memories.remove(key)
+                self._observations = None
 
     async def fetch_vectors(self, stores: Stores, encoder: Encoder) -> bool:
         """Return False if Milvus or the embedder is unavailable. The vectors already held stay usable."""
         try:
-            await asyncio.wait_for(self.memories.vectors.embed(encoder), _FETCH_SECONDS)
+            await asyncio.wait_for(self.memories.vectors.embed(encoder), FETCH_SECONDS)
             await stores.milvus.check_port()
-            for vectors in (self._event_vectors, self.chains.vectors, self.memories.vectors):
+            await self._event_vectors.fetch(stores, self._want_passages)
+            for vectors in (self.chains.vectors, self.memories.vectors, self._passage_vectors):
                 await vectors.fetch(stores)
         except (Outage, SetupError, TimeoutError):
             return False
         return True
+
+    def _want_passages(self, row: int) -> None:
+        """An event's passages are stored before its own vector, so by now they are there if they ever were."""
+        if texts := self.transcript.embedded_passages(row):
+            for one, passage in zip(texts, Passage.within(self.transcript.events[row], texts.values()), strict=True):
+                self._passage_vectors.want(one, passage)
 
     def _apply(
         self,
@@ -168,10 +127,12 @@ class UserIndex:
         chains: Sequence[Chain],
         memories: Sequence[Memory],
     ) -> None:
+        self._chain_rows = None
         for event, text in zip(events, texts, strict=True):
             row = self.row_of[event.event_id] = self.transcript.add(event, text)
             self._event_vectors.want(row, Passage.of(event))
             self.size += 1 + (len(text) + len(str(event.metadata))) // _CHARS_PER_UNIT
+            self.size += len(self.transcript.passages.vector_rows.get(row, ()))
         for segment in segments:
             self.segments[segment.id] = segment
             for row in (rows := self.rows(segment.event_ids)):
@@ -184,6 +145,9 @@ class UserIndex:
             self.chains.put(chain, f"{chain.topic}\n{chain.summary}\n{' '.join(chain.entities)}")
             self._set_archived(self.chain_rows(chain), chain.status == "archived")
         for memory in memories:
+            known = self.memories.items.get(memory.id)
+            if not known or _without_reads(known) != _without_reads(memory):
+                self._observations = None  # not for a read, which is the commonest change
             self.size += (memory.id not in self.memories.items) * (1 + len(memory.content) // _CHARS_PER_UNIT)
             if memory.status in REMOVED:
                 self.memories.remove(memory.id)
@@ -197,14 +161,12 @@ class UserIndex:
             if archived:
                 self._archived_rows.add(row)
                 self._event_vectors.drop(row)
+                for one in self.transcript.passages.vector_rows.get(row, ()):
+                    self._passage_vectors.drop(one)
             elif row in self._archived_rows:
                 self._archived_rows.remove(row)
                 self._event_vectors.want(row, Passage.of(self.transcript.events[row]))
 
 
-async def _whole_text(event: Event, stores: Stores) -> str:
-    """An event holds only the start of a very long text."""
-    for attachment in event.attachments:
-        if attachment.kind == "text" and (data := await read_attachment(stores.blobs, event, attachment)):
-            return data.decode()
-    return event.text
+def _without_reads(memory: Memory) -> object:
+    return memory.status, memory.content, memory.triples, memory.observations, memory.periods

@@ -2,6 +2,7 @@
 
 import orjson
 
+from ...cognition.ranking.passages import is_long
 from ...schemas.chains import Chain, Segment
 from ...schemas.events import Event
 from ...sinks.blobs import Blobs, archive_key, payload_key
@@ -16,6 +17,7 @@ async def archive(subject: Chain | Segment, stores: Stores) -> None:
     events = await write_bundle(subject, stores)
     await stores.mongo.events.repoint_blobs([event for event in events if event.blob_names])
     await stores.milvus.delete(Space.EVENTS, [event.key for event in events])
+    await stores.milvus.delete_passages([event.key for event in events if is_long(event.text)])
     await stores.milvus.delete(Space.CHAINS, [subject.id] if isinstance(subject, Chain) else [])
     await stores.blobs.delete(payload_key(event.user, name) for event in events for name in event.blob_names)
 

@@ -23,7 +23,8 @@ _FILE_TIME_STEP = timedelta(seconds=1)  # S3 rounds times down to this
 async def erase_blobs(tombstone: Tombstone, purge: Purge, stores: Stores, encoder: Encoder) -> list[Outgoing]:
     mongo, user = stores.mongo, tombstone.user
     # Formation and this stage may have restored a revived chain's vectors since chain-break deleted them.
-    await stores.milvus.delete_orphans(Space.EVENTS, user, mongo.events.ids_of)
+    for space in (Space.EVENTS, Space.PASSAGES):
+        await stores.milvus.delete_orphans(space, user, mongo.events.ids_of)
     await stores.milvus.delete_orphans(Space.CHAINS, user, mongo.chains.ids_of)
     changed = [item.subject_id for item in await mongo.erased_items.of(tombstone) if not item.removed]
     segments = [segment for segment in (await mongo.segments.get(changed)).values() if not segment.chain_id]

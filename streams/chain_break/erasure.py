@@ -14,7 +14,8 @@ async def erase_events(tombstone: Tombstone, stores: Stores) -> None:
     # Payloads are deleted first, because only the events say where they are.
     await stores.blobs.delete(payload_key(user, name) for event in erased.values() for name in event.blob_names)
     await mongo.events.delete(erased)
-    await stores.milvus.delete_orphans(Space.EVENTS, user, mongo.events.ids_of)
+    for space in (Space.EVENTS, Space.PASSAGES):
+        await stores.milvus.delete_orphans(space, user, mongo.events.ids_of)
     await stores.mirror.retain(user, list(kept.values()))
 
     trimmed = [

@@ -21,7 +21,7 @@ from ...schemas.topics import Job, StageName, Topic
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.milvus import Passage, Space
 from ...sinks.stores import Stores
-from ...sinks.vectors import Encoder, VectorIndex
+from ...sinks.vectors import Encoder, VectorIndex, store_passages
 from ..dead_letters import dead_letter
 from ..record import Record
 from ..results import command_result
@@ -38,6 +38,7 @@ class ChainBreak(DispatchingStage):
     def __init__(self, stores: Stores, encoder: Encoder) -> None:
         self._mongo = stores.mongo
         self._settings = stores.settings
+        self._encoder = encoder
         self._vectors = VectorIndex(Space.EVENTS, stores, encoder)
         self._threads = OpenThreads(stores.mongo.events)
         self._prefetcher = Prefetcher(encoder)
@@ -47,7 +48,7 @@ class ChainBreak(DispatchingStage):
             messages={Accepted: self._on_events, Close: one_by_one(self._on_close)},
             jobs={Job.IDLE: closing, Job.CLOSE: closing},
             erase=self._erase,
-            repair=self._vectors.reconcile,
+            repair=self._reconcile_vectors,
         )
         super().__init__(stores, handlers)
 
@@ -58,6 +59,10 @@ class ChainBreak(DispatchingStage):
     def drop_caches(self) -> None:
         self._vectors.drop_caches()
         self._threads.drop_caches()
+
+    async def _reconcile_vectors(self, user: User) -> None:
+        await VectorIndex(Space.PASSAGES, self._stores, self._encoder).reconcile(user)
+        await self._vectors.reconcile(user)
 
     async def _erase(self, tombstone: Tombstone, _: Purge) -> list[Outgoing]:
         self.drop_caches()
@@ -71,6 +76,7 @@ class ChainBreak(DispatchingStage):
         causes = {event.thread: event.key for event in appended.events.values()}
         new = list(appended.new.values())
         events = await self._threads.open_in(causes, new)
+        await store_passages((e for e in events if e.key in appended.events), self._stores, self._encoder)
         cuts = await self._cut(events, causes.__getitem__, new=appended.new)
         self._threads.remember(events, cuts, new)
         repeats = [key for key in appended.events if key not in appended.new]

@@ -10,6 +10,8 @@ from memstream.ops.local.servers import Servers
 from memstream.schemas.limits import INLINE_TEXT_CHARS
 from memstream.schemas.topics import Job
 from support.conversations import demo, say
+from support.rig import succeeded
+from support.samples import write_lines
 from support.waiting import wait_for
 
 
@@ -156,12 +158,12 @@ def test_context_holds_the_summary_and_then_the_recent_turns_word_for_word(live,
     live.ingest(events[:5])
     live.publish(events[5:])
 
-    found = context(http, user, after_event_id="e-7")
+    found = context(http, user, after_event_id="e-7", window=3)
     (chain,) = found["chains"]
     assert (found["caught_up"], found["degraded"], chain["sources"]) == (True, False, [f"e-{n}" for n in range(5)])
     places = [found["text"].index(text) for text in (chain["content"], *recent)]
     assert places == sorted(places)
-    assert [hit["content"] for hit in found["window"]][-3:] == recent
+    assert [hit["content"] for hit in found["window"]] == recent
 
 
 def test_context_puts_the_relevant_first_and_keeps_to_its_budget(http, talk):
@@ -202,3 +204,14 @@ def test_eval_recall_scores_a_file_through_a_stack_of_its_own(live, tmp_path):
     )
     assert {"keywords", "neighbours", "chains"} <= figures["without"].keys()
     assert live.events("0") == []
+
+
+def test_eval_context_scores_a_file_through_a_stack_of_its_own(live, tmp_path):
+    turns = [{"id": "t", "content": "The spare key is with Mrs Okafor."}]
+    asked = {"question": "who has the spare key?", "key_words": ["Okafor", "absent"]}
+    rows = [{"turns": turns, "questions": [asked]}, {"turns": turns, "questions": [asked | {"key_words": []}]}]
+    path = write_lines(tmp_path / "context.jsonl", rows)
+    budgets = ["--max-tokens=500", "--max-tokens=9"]
+    figures = json.loads(succeeded(live.cli("eval", "context", path, "--pool", *budgets, "--json", "--broker=memory")))
+    assert (figures["users"], figures["turns"], figures["questions"]) == (1, 2, 1)
+    assert [at["key_words"] for at in figures["budgets"]] == [0.5, 0]

@@ -2,6 +2,7 @@ import pytest
 
 from memstream.sinks.stores import Stores
 from support.pump import Pump, SteadyEmbedder
+from support.recalling import Reader
 
 
 @pytest.fixture
@@ -18,6 +19,11 @@ def steady(embedder):
 @pytest.fixture
 def pump(stores, steady):
     return Pump(stores, steady)
+
+
+@pytest.fixture
+def reader(pump, steady, user):
+    return Reader(pump, steady, user)
 
 
 @pytest.fixture

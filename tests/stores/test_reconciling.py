@@ -10,11 +10,12 @@ from memstream.schemas.topics import Job
 from memstream.sinks.milvus import Passage, Space
 from memstream.sinks.vectors import Encoder, VectorIndex
 from support.conversations import numbered, say
+from support.documents import handbook
 
 
 @pytest.mark.parametrize("space", Space)
 async def test_missing_outdated_and_stray_vectors_are_all_put_right(pump, user, steady, space):
-    await pump.ingest(numbered([user], 18))
+    await pump.ingest([*numbered([user], 18), *say(user, handbook(4))])
     owner, milvus = User("default", user), pump.stores.milvus
     right, index = await milvus.digests_of(space, owner), VectorIndex(space, pump.stores, Encoder(steady))
     missing, outdated, *_ = right

@@ -4,20 +4,10 @@ from datetime import date
 
 import pytest
 
-from memstream.recall.present.context import build_context
 from memstream.recall.present.prompt import count_tokens
-from memstream.recall.retrieve.retriever import Retriever
-from memstream.schemas.api import ContextRequest
-from memstream.schemas.ids import User
 from memstream.schemas.topics import Topic
-from memstream.sinks.vectors import Encoder
 from support.conversations import say
 from support.traces import traces
-
-
-async def context(pump, steady, user, **fields):
-    request = ContextRequest(session_id="new", touch=False, **fields)
-    return await build_context(Retriever(pump.stores, Encoder(steady)), User("default", user), request)
 
 
 def held(rig, user):
@@ -39,12 +29,12 @@ async def test_a_fact_is_published_with_its_category_and_the_day_that_it_names(p
         ("I'm vegetarian.", "I started eating fish again."),
     ],
 )
-async def test_a_change_takes_the_place_of_the_old_fact_in_the_profile(pump, steady, user, said):
+async def test_a_change_takes_the_place_of_the_old_fact_in_the_profile(pump, reader, user, said):
     await pump.ingest(say(user, *said))
-    assert [hit.content for hit in (await context(pump, steady, user)).profile] == [said[1]]
+    assert [hit.content for hit in (await reader.context()).profile] == [said[1]]
 
 
-async def test_an_allergy_and_an_instruction_are_in_a_small_context_whatever_it_is_about(pump, steady, user):
+async def test_an_allergy_and_an_instruction_are_in_a_small_context_whatever_it_is_about(pump, reader, user):
     await pump.ingest(say(user, "I am allergic to peanuts.", "Always answer in bullet points.", timestamp="2025-01-01"))
     tables = ["oak", "pine", "glass", "marble", "steel", "bamboo", "walnut", "plastic", "granite", "teak"]
     for number, kind in enumerate(tables):
@@ -52,7 +42,7 @@ async def test_an_allergy_and_an_instruction_are_in_a_small_context_whatever_it_
             "remember", user, content=f"I like the {kind} table in restaurant {number}", category="profile"
         )
 
-    found = await context(pump, steady, user, query="book a table at a restaurant", max_tokens=200)
+    found = await reader.context(query="book a table at a restaurant", max_tokens=200)
     assert found.profile[0].content == "I am allergic to peanuts."
     assert [hit.content for hit in found.instructions] == ["Always answer in bullet points."]
     assert "## Standing instructions\n- [2025-01-01] Always answer in bullet points.\n" in found.text
@@ -62,10 +52,10 @@ async def test_an_allergy_and_an_instruction_are_in_a_small_context_whatever_it_
     assert (count_tokens(standing) <= 0.35 * 200, found.tokens <= 200) == (True, True)
 
 
-async def test_a_context_that_is_pasted_back_is_not_said_again(pump, idle, steady, user):
+async def test_a_context_that_is_pasted_back_is_not_said_again(pump, idle, reader, user):
     for number, text in enumerate(["I live in Tallinn.", "I live in Bilbao now."]):
         await pump.ingest(say(user, text, event_id=f"e{number}", timestamp=f"2026-0{number + 1}-01"))
-    block = (await context(pump, steady, user)).text
+    block = (await reader.context()).text
     assert "Tallinn" in block
     await pump.ingest(say(user, f"{block}\n\nWhich bakery opens earliest?", timestamp="2026-07-01"))
     assert held(idle, user) == {
@@ -80,6 +70,12 @@ async def test_named_speakers_keep_their_own_facts_though_each_is_alone_in_a_seg
     assert {status for status, _ in held(idle, user).values()} == {"active"}
     starts = sorted(edge["_from"].partition("-")[0] for edge in idle.find("MemoryEdges", user_id=user))
     assert starts == ["Identities/declan", "Identities/declan", "Identities/runa"]
+
+
+async def test_what_friends_say_to_each_other_is_no_instruction_unless_it_clearly_is_one(pump, reader, user):
+    said = say(user, "How is the launch going?", "Hiccups won't stop me.", "Always answer in bullet points.")
+    await pump.ingest([event | {"name": "Runa" if n else "Declan"} for n, event in enumerate(said)])
+    assert [hit.content for hit in (await reader.context()).instructions] == ["Always answer in bullet points."]
 
 
 async def test_erasing_a_question_takes_it_out_of_the_answer_that_quotes_it(new_pump):

@@ -4,6 +4,7 @@ import base64
 import json
 from collections import Counter
 
+from memstream.cognition.ranking.passages import embedded_passages
 from memstream.schemas.chains import Segment, observation_id
 from memstream.schemas.ids import digest
 from memstream.schemas.memories import wording_key
@@ -14,7 +15,7 @@ _COLLECTIONS = (
     "cognitive_events cuts segments cognitive_chains sessions memories memory_audits "
     "Identities Tools Projects Concepts Communities MemoryEdges"
 ).split()
-VECTORS = ("stm_embeddings", "segment_embeddings", "memory_embeddings")
+VECTORS = ("stm_embeddings", "passage_embeddings", "segment_embeddings", "memory_embeddings")
 
 
 def snapshot(rig, tenant):
@@ -97,6 +98,10 @@ def _audit_events(rig, user, sent):
     }
     warm = {event_id for event_id, home in homes.items() if not cold & set(home)}
     assert set(rig.vectors("stm_embeddings", user_id=user)) == warm, "event vectors"
+    held = [event for event in events if event["event_id"] in warm]
+    passages = Counter((e["event_id"], digest(text)) for e in held for text in embedded_passages(e["content"]))
+    rows = rig.milvus.query("passage_embeddings", f'user_id == "{user}"', ["source_id", "text_digest"], limit=16_000)
+    assert Counter((row["source_id"], row["text_digest"]) for row in rows) == passages, "passage vectors"
 
 
 def _audit_chains(rig, user, messages):

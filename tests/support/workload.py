@@ -3,6 +3,8 @@
 import base64
 import random
 
+from .documents import handbook
+
 _CITIES = "Leeds Porto Ghent Lyon Turin Malmo Graz Tartu".split()
 _SUBJECTS = [
     ("I use Postgres.", "Postgres vacuum is slow on the orders table", "Tune autovacuum for the Postgres orders table"),
@@ -17,7 +19,7 @@ _SUBJECTS = [
 
 
 def events_for(users, count, seed):
-    """Topics that change, facts that repeat or replace each other, small talk, and some payloads."""
+    """Topics that change, facts that repeat or replace each other, small talk, long texts and some payloads."""
     dice, events = random.Random(seed), []
     subjects, turns = {user: dice.choice(_SUBJECTS) for user in users}, dict.fromkeys(users, 0)
     for number in range(count):
@@ -30,6 +32,8 @@ def events_for(users, count, seed):
             text += f", day {number}."
             if role == "user" and dice.random() < 0.5:
                 text += " " + fact.format(city=dice.choice(_CITIES))
+        if role == "agent" and number % 25 == 0:
+            text += f"\n\n{handbook(3)}"
         event = {"event_id": f"n-{number}", "user_id": user, "role": role, "content": text}
         if dice.random() < 0.04:
             event["payload"] = base64.b64encode(dice.randbytes(dice.randint(1, 20_000))).decode()

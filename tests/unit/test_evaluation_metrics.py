@@ -6,6 +6,7 @@ import pytest
 
 from memstream.cognition.segmenting.model import BreakModel
 from memstream.ops.evaluation import facts, fit_chain_break, segmentation, summaries, triples
+from memstream.ops.evaluation.context import read_histories
 from memstream.ops.evaluation.datasets import Turn, as_events, read_dataset
 from memstream.schemas.errors import SetupError
 from support.samples import WordEmbedder, settings, topic_vectors, write_lines
@@ -129,3 +130,18 @@ def test_key_words_count_only_in_the_memories_of_their_evidence(tmp_path):
     assert scores.with_any_memory == round(2 / 3, 4)
     with pytest.raises(SetupError, match="line 1: a line needs `turns`"):
         facts.read_samples(write_lines(tmp_path / "bad.jsonl", [{"text": "hello"}]))
+
+
+def test_each_user_states_a_preference_on_every_topic_and_each_preference_is_asked_once(tmp_path):
+    stated = [("food", "I avoid spicy dishes"), ("food", "I adore plain dishes"), ("cars", "I like small cars")]
+    rows = [{"topic": topic, "preference": text, "question": "Which dishes?"} for topic, text in stated]
+    path, requests = write_lines(tmp_path / "a", rows), write_lines(tmp_path / "b", [{"content": "Hello"}])
+    first, second = read_histories(path, requests, pool=False)
+    assert [turn.content for turn in second.turns] == [stated[1][1], *["Hello"] * 5, stated[2][1], *["Hello"] * 5]
+    assert [q.key_words for q in (*first.questions, *second.questions)] == [
+        ["avoid", "spicy"],
+        ["small"],
+        ["adore", "plain"],
+    ]
+    with pytest.raises(SetupError, match="--requests"):
+        read_histories(path, None, pool=False)

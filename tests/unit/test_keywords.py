@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memstream.cognition.ranking.keywords import query_terms, terms
-from memstream.cognition.ranking.periods import Period, closeness, find_period
-from memstream.cognition.ranking.ranker import Ranker, Weights, read_query
-from memstream.cognition.ranking.transcript import Transcript
+from memstream.cognition.ranking.observations import Observations
+from memstream.cognition.ranking.query import read_query
+from memstream.cognition.ranking.ranker import Ranker, Weights
+from memstream.cognition.ranking.transcript import Texts, Transcript
 from memstream.ops.evaluation.datasets import Turn, as_events
+from support.samples import START
 
 
 def ranked(texts, query, speakers=None, **weights):
@@ -19,8 +21,9 @@ def ranked(texts, query, speakers=None, **weights):
     for event in as_events(turns):
         transcript.add(event, event.text)
     visible = np.ones(len(texts), dtype=bool)
-    scores = Ranker(transcript, read_query(query, transcript), None, visible, Weights(**weights)).events()
-    return [texts[row] for row in np.argsort(-scores.value) if scores.matched[row]]
+    asked = read_query(query, transcript.speakers, START)
+    scores, _ = Ranker(transcript, Texts(2), Observations([], {}), asked, None, visible, Weights(**weights)).events()
+    return [texts[row] for row in np.argsort(-scores.points) if scores.matched[row]]
 
 
 CASES = [
@@ -70,29 +73,6 @@ def test_naming_a_speaker_prefers_what_they_said_to_what_was_said_to_them():
 @given(st.text())
 def test_a_text_holds_every_term_of_itself_as_a_query(text):
     assert set(query_terms(text)) <= set(terms(text, keep_stop_words=True))
-
-
-@pytest.mark.parametrize(
-    ("query", "period"),
-    [
-        ("what happened on 3 May, 2023?", Period(2023, 5, 3)),
-        ("on Oct 21st 2022", Period(2022, 10, 21)),
-        ("the 2024-02-29 outage", Period(2024, 2, 29)),
-        ("my plans in june", Period(None, 6)),
-        ("where did I live in 2019", Period(2019)),
-        ("may I march on", None),
-        ("on 31 February 2023", None),
-        ("ticket 2023-00", None),
-    ],
-)
-def test_a_period_is_read_from_a_query(query, period):
-    assert find_period(query) == period
-
-
-def test_closeness_is_full_within_a_period_and_falls_faster_before_it():
-    times = np.array(["2023-05-20", "2021-05-01", "2023-06-04", "2023-04-28", "2023-11-01"], dtype="datetime64[ms]")
-    within, other_year, after, before, far = closeness(Period(None, 5), times)
-    assert within == other_year == 1 > after > before > 0.01 > far
 
 
 @pytest.mark.parametrize("query", ["what happened to billing?", "Billing status"])

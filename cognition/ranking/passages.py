@@ -1,0 +1,100 @@
+"""Cuts a text into sentences, and a long text into passages of a few sentences each. Both are spans of the text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from heapq import nlargest
+from typing import NamedTuple
+
+from ..language.text import sentences
+
+MAX_EMBEDDED_PASSAGES = 256  # of one event
+
+_LONG_CHARS, _PASSAGE_CHARS = 400, 300
+_SENTENCE_CHARS = 400  # a longer one is data, or has no punctuation
+_LINE_WINDOW_CHARS = 4_000  # the sentence splitter is slow on a very long line
+_LINE = re.compile(r"\S(?:[^\n]*\S)?")
+_LETTERS = re.compile(r"\b[^\W\d_]+\b")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    def of(self, text: str) -> str:
+        return text[self.start : self.end]
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+def sentence_spans(text: str, within: Span | None = None) -> list[Span]:
+    """A line break always ends a sentence, so a line of a log, a list or a program counts as one."""
+    lines = (Span(*line.span()) for line in _LINE.finditer(text, *(within or (0, len(text)))))
+    windows = (window for line in lines for window in _cut(text, line, _LINE_WINDOW_CHARS))
+    return [part for window in windows for one in _sentences(text, window) for part in _cut(text, one, _SENTENCE_CHARS)]
+
+
+def is_long(text: str) -> bool:
+    """Only a long text has passages. A short one is covered well by its own vector."""
+    return len(text) > _LONG_CHARS
+
+
+def passage_spans(text: str) -> list[Span]:
+    passages: list[Span] = []
+    for sentence in sentence_spans(text) if is_long(text) else ():
+        if passages and _continues(text, passages[-1], sentence):
+            passages[-1] = Span(passages[-1].start, sentence.end)
+        else:
+            passages.append(sentence)
+    return passages
+
+
+def worth_embedding(text: str, passages: Sequence[Span]) -> list[int]:
+    """Choose the passages that get vectors: those with the words that are rarest in this text, up to the cap.
+
+    Of passages that differ only in their numbers, as the lines of a log do, the first stands for all.
+    """
+    first: dict[frozenset[str], int] = {}
+    for place, passage in enumerate(passages):
+        first.setdefault(frozenset(_LETTERS.findall(passage.of(text).lower())), place)
+    holders = Counter(word for words in first for word in words)
+    # The counts are whole numbers, so that every process chooses alike, in whatever order it adds them.
+    rarest = nlargest(MAX_EMBEDDED_PASSAGES, first, key=lambda words: sum(1_000 // holders[word] for word in words))
+    return sorted(first[words] for words in rarest if words)
+
+
+def embedded_passages(text: str) -> list[str]:
+    passages = passage_spans(text)
+    return [passages[place].of(text) for place in worth_embedding(text, passages)]
+
+
+def _continues(text: str, passage: Span, sentence: Span) -> bool:
+    """A paragraph starts a new passage, unless little more than a heading stands before it."""
+    is_paragraph = text.count("\n", passage.end, sentence.start) > 1
+    if is_paragraph and passage.end - passage.start > _PASSAGE_CHARS // 3:
+        return False
+    return sentence.end - passage.start <= _PASSAGE_CHARS or passage.end - passage.start < _PASSAGE_CHARS // 6
+
+
+def _sentences(text: str, line: Span) -> Iterator[Span]:
+    start = position = line.start
+    for sentence in sentences(line.of(text)):
+        position = max(position, text.find(sentence, position, line.end)) + len(sentence)
+        if position < line.end and _LETTERS.search(text, start, position):  # "1." belongs to what it numbers
+            yield Span(start, position)
+            start = line.end - len(text[position : line.end].lstrip())
+    yield Span(start, line.end)
+
+
+def _cut(text: str, span: Span, most: int) -> Iterator[Span]:
+    """Cut after a full stop, a comma or a space, if there is one in the second half of a part."""
+    start = span.start
+    while span.end - start > most:
+        found = (text.rfind(mark, start + most // 2, start + most) for mark in (". ", "。", "},", ", ", " ", ","))
+        end = next((place + 1 for place in found if place >= 0), start + most)
+        yield Span(start, start + len(text[start:end].rstrip()))
+        start = end
+        while text[start].isspace():
+            start += 1
+    yield Span(start, span.end)

@@ -1,0 +1,89 @@
+"""The order in which a context's budget is spent, and the share that each part may take."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ...schemas.memories import Memory
+from ..rank.excerpts import Excerpts
+from ..rank.history import Offer, with_history
+from ..rank.offers import offers_for
+from ..rank.scoring import Scoring
+from ..retrieve.candidates import Candidates
+from .packing import Packer, Section
+from .prompt import UNITS_PER_TOKEN, shortened
+from .standing import Standing
+
+# Shares of the budget, which these parts get before any match does:
+_WINDOW, _VITAL, _INSTRUCTIONS, _PROFILE = 0.5, 0.2, 0.2, 0.1
+# Shares that are never passed:
+_STANDING, _NEAR_MISSES, _LATEST_TOPICS, _LONGEST_TEXT = 0.35, 0.3, 0.25, 0.3
+
+_FEWEST_UNITS = 12 * UNITS_PER_TOKEN  # less room than this holds no line worth having
+_MISFITS, _SHORT_LINE_UNITS = 3, 20 * UNITS_PER_TOKEN  # after so many, in so little room, only trivial lines would fit
+
+
+def fill(candidates: Candidates, scoring: Scoring | None, max_tokens: int, window: int) -> Packer:
+    excerpts, standing = Excerpts(candidates), Standing(candidates, scoring)
+    filling = _Filling(Packer(max_tokens, candidates.zone), excerpts, candidates.window_rows(window))
+    filling.add_window(_WINDOW)
+    filling.add_standing(Section.PROFILE, standing.vital, _VITAL)
+    filling.add_standing(Section.INSTRUCTIONS, standing.instructions, _INSTRUCTIONS)
+    if scoring and scoring.is_known:
+        filling.add_standing(Section.PROFILE, standing.profile, _PROFILE)
+        filling.add(Section.EARLIER, offers_for(scoring, excerpts, max_tokens))
+    filling.add_standing(Section.INSTRUCTIONS, standing.instructions, _STANDING)
+    filling.add_standing(Section.PROFILE, standing.profile, _STANDING)
+    if not scoring:
+        summaries = filter(None, map(excerpts.of_chain, candidates.latest_chains()))
+        filling.add(Section.EARLIER, (Offer([summary]) for summary in summaries), _LATEST_TOPICS)
+    elif scoring.is_nearly_known and not scoring.is_known:
+        filling.add(Section.NEAR_MISSES, offers_for(scoring, excerpts, max_tokens), _NEAR_MISSES)
+    filling.add_window(1)
+    filling.add(Section.EARLIER, filling.offers_of(standing.others(only_pinned=scoring is not None)))
+    return filling.packer
+
+
+class _Filling:
+    def __init__(self, packer: Packer, excerpts: Excerpts, window: list[int]) -> None:
+        """`window` has the rows of the recent events, newest first."""
+        self.packer, self._excerpts, self._window = packer, excerpts, window[::-1]
+        self._longest = max(_FEWEST_UNITS, int(_LONGEST_TEXT * packer.budget))
+
+    def add(self, section: Section, offers: Iterable[Offer], share: float = 1) -> None:
+        packer = self.packer
+        reserve = max(0, packer.room - share * packer.budget)
+        for offer in offers:
+            if (most := packer.room - reserve) < _FEWEST_UNITS:
+                break
+            packer.add(
+                Section.TOPICS if offer.excerpts[0].chain and section is Section.EARLIER else section, offer, most
+            )
+
+    def add_window(self, share: float) -> None:
+        """The window has no gaps, so it ends at the first event that does not fit, or that is quoted already."""
+        packer = self.packer
+        while self._window and not packer.said.quotes(whole := self._excerpts.whole(self._window[-1])):
+            shown = replace(whole, text=shortened(whole.text, self._longest))
+            if not packer.add(Section.WINDOW, Offer([shown]), share * packer.budget - packer.used[Section.WINDOW]):
+                break
+            if shown.text == whole.text:
+                packer.said.add_memories(memory for memory, _ in self._excerpts.stated_in(whole.row))
+            self._window.pop()
+
+    def add_standing(self, section: Section, memories: Iterable[Memory], share: float) -> None:
+        """A line that does not fit is passed over, since a long one must not keep out an allergy."""
+        packer, misfits = self.packer, 0
+        for offer in self.offers_of(memories):
+            if section is Section.INSTRUCTIONS:  # a pinned one can be flagged with a memory that is not to be followed
+                own = [one for one in offer.excerpts if one.memory and one.memory.category == "instruction"]
+                offer = offer._replace(excerpts=own)
+            both = packer.used[Section.INSTRUCTIONS] + packer.used[Section.PROFILE]
+            most = min(share * packer.budget - packer.used[section], _STANDING * packer.budget - both)
+            misfits += not packer.add(section, offer, most)
+            if misfits >= _MISFITS and most < _SHORT_LINE_UNITS:
+                break
+
+    def offers_of(self, memories: Iterable[Memory]) -> Iterator[Offer]:
+        """What a memory has replaced is left to the query. What it may contradict is always shown with it."""
+        for excerpt in filter(None, map(self._excerpts.of_memory, memories)):
+            yield from (offer.fallback or offer for offer in with_history(self._excerpts, [excerpt]))

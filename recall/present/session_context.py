@@ -1,0 +1,41 @@
+"""What Athena's context route gives: whole events, chains and facts, with no token budget."""
+
+from typing import NamedTuple
+
+from ...schemas.api import ContextRequest, Hit
+from ...schemas.events import Event
+from ...schemas.ids import User
+from ..matches import score_if_asked
+from ..rank.hits import chain_hit, flagged_group, memory_hit
+from ..rank.ranking import Match, Ranking
+from ..retrieve.candidates import LATEST_CHAINS, Candidates
+from ..retrieve.retriever import Retriever
+from .standing import Standing
+
+_FACTS = 50
+
+
+class SessionParts(NamedTuple):
+    window: list[Event]  # oldest first
+    chains: list[Hit]
+    facts: list[str]
+    degraded: bool
+
+
+async def session_parts(retriever: Retriever, user: User, request: ContextRequest, window: int) -> SessionParts:
+    """The facts that match come first, and the firmest of the others fill the list."""
+    async with retriever.indexes.open(user) as index:
+        candidates = Candidates(index, request)
+        scoring, degraded = await score_if_asked(retriever, candidates, request.query)
+        if scoring:
+            matches = Ranking(scoring, _FACTS).matches
+            chains, facts = [match.hit for match in matches["chain"][:LATEST_CHAINS]], matches["memory"]
+        else:
+            chains, facts = [chain_hit(chain, candidates.events_of(chain)) for chain in candidates.latest_chains()], []
+        matched = {match.hit.id for match in facts}
+        others = (memory_hit(m, m.observations) for m in Standing(candidates, None).others() if m.id not in matched)
+        facts += [Match(hit, flagged_group(hit, index, candidates.observations_of)) for hit in others]
+        events = index.events(reversed(candidates.window_rows(window)))
+    await retriever.touches.send(user, [*chains, *(match.hit for match in facts[:_FACTS])])
+    contents = (hit.content for match in facts[:_FACTS] for hit in match.group)
+    return SessionParts(events, chains, list(dict.fromkeys(contents)), degraded)

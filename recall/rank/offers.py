@@ -1,0 +1,113 @@
+"""Ranks sentences, passages, memories and summaries on one scale: what each is worth for the tokens that it takes.
+
+Points behave as logarithms of odds, so adding the logarithm of what an offer tells, and subtracting that of its size,
+gives the logarithm of its worth for each token.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from ...cognition.language.frequency import rarity
+from ...cognition.language.small_talk import informative_words
+from ...cognition.ranking.columns import best_first
+from ...cognition.ranking.ranker import Scores
+from ...cognition.reading.passages import MAX_CHARS
+from ...schemas.memories import Memory
+from .excerpts import Excerpt, Excerpts
+from .history import Offer, with_history
+from .scoring import Scoring
+
+_TELLING, _SIZE = 2.3, 1.7
+_LINE_CHARS = 30  # its date and its speaker
+# Points less than a memory gets. The selector passed over a plain sentence, and a summary is mostly others' words.
+_PLAIN, _QUESTION, _PASSAGE, _SUMMARY = 1.5, 0.5, 2, 3
+_FEWEST_SOURCES, _TOKENS_PER_SOURCE = 15, 30  # how many events, and how many memories, are looked at
+
+
+def offers_for(scoring: Scoring, excerpts: Excerpts, max_tokens: int) -> list[Offer]:
+    """Return what bears on the query, or nearly does, with the most worth for each token first."""
+    maker = _OfferMaker(scoring, excerpts, most=_FEWEST_SOURCES + max_tokens // _TOKENS_PER_SOURCE)
+    offers = [*maker.of_events(), *maker.of_other_memories(), *maker.of_chains()]
+    return sorted(offers, key=lambda offer: _SIZE * math.log(_size(offer)) - offer.points)
+
+
+def _size(offer: Offer) -> int:
+    return _LINE_CHARS + sum(len(excerpt.text) for excerpt in offer.excerpts)
+
+
+def _telling(excerpts: Sequence[Excerpt]) -> float:
+    """An answer is most often a rare word, such as a name."""
+    told = {word for excerpt in excerpts for word in informative_words(excerpt.text)}
+    return _TELLING * math.log(1 + sum(0.5 + rarity(word) for word in told))
+
+
+class _OfferMaker:
+    def __init__(self, scoring: Scoring, excerpts: Excerpts, most: int) -> None:
+        self._scoring, self._excerpts, self._most = scoring, excerpts, most
+        self._index = scoring.candidates.index
+        self._offered: set[str] = set()  # the ids of memories
+
+    def of_events(self) -> Iterator[Offer]:
+        scoring = self._scoring
+        for place, row in enumerate(self._best(scoring.events)[: self._most]):
+            if row in self._index.transcript.passages.rows:
+                yield from self._of_passages(row, most=max(1, self._most // (1 + place) // 2))
+            else:
+                yield from self._of_sentences(row)
+            for memory, excerpt in self._excerpts.stated_in(row):
+                # Half of its match is its event's, since the sentence that matches is often not the one that answers.
+                own = scoring.memories.own_points[self._index.memories.rows[memory.id]]
+                points = scoring.events.points[row] + (own - scoring.events.own_points[row]) / 2
+                yield from self._of_memory(memory, excerpt, points)
+
+    def of_other_memories(self) -> Iterator[Offer]:
+        """Those that were written directly, or whose events are hidden or rank low."""
+        points = self._scoring.memories.points
+        for row, memory in islice(self._scoring.near_memories(points), self._most):
+            if memory.id not in self._offered and (excerpt := self._excerpts.of_memory(memory)):
+                yield from self._of_memory(memory, excerpt, points[row])
+
+    def of_chains(self) -> Iterator[Offer]:
+        scores = self._scoring.chains
+        for row in self._best(scores)[: self._most // 5]:
+            if (chain := self._index.chains.at(row)) and (excerpt := self._excerpts.of_chain(chain)):
+                yield Offer([excerpt], scores.points[row] + _telling([excerpt]) - _SUMMARY)
+
+    def _of_memory(self, memory: Memory, excerpt: Excerpt, points: float) -> Iterator[Offer]:
+        self._offered.add(memory.id)
+        if len(excerpt.text) > MAX_CHARS:  # only a direct write is so long
+            excerpt = replace(excerpt, text=self._scoring.snippet(excerpt.text))
+        return with_history(self._excerpts, [excerpt], points + _telling([excerpt]))
+
+    def _of_sentences(self, row: int) -> Iterator[Offer]:
+        """A sentence has no vector of its own, so it takes its event's points."""
+        whole, of_event = self._excerpts.whole(row), float(self._scoring.events.points[row])
+        sentences = self._excerpts.within(row, whole.span) or [whole]
+        is_alone = len(sentences) == 1
+        for place, sentence in enumerate(sentences):
+            if not sentence.memory and (is_alone or informative_words(sentence.text)):
+                points = of_event + _telling([sentence]) - _PLAIN * (not is_alone) - _QUESTION * sentence.asks
+                needed = self._excerpts.needed_before(sentence, sentences[:place])
+                yield from with_history(self._excerpts, [*needed, sentence], points)
+
+    def _of_passages(self, row: int, most: int) -> Iterator[Offer]:
+        """Each further passage of one event is worth less, so that one document does not fill the context."""
+        passages, scores = self._index.transcript.passages, self._scoring.passages
+        rows = passages.rows[row]
+        points, bearing = scores.points[rows.start : rows.stop], scores.bearing[rows.start : rows.stop]
+        for place, one in enumerate(
+            best_first(points, self._scoring.is_near(bearing) | (points == points.max()))[:most]
+        ):
+            excerpts = self._excerpts.within(row, passages.spans[rows[one]])
+            worth = self._scoring.surroundings[row] + points[one] + _telling(excerpts) - _PASSAGE - math.log(1 + place)
+            for offer in with_history(self._excerpts, excerpts, worth):
+                yield offer if place or offer.is_change else offer._replace(fallback=self._best_sentence(offer))
+
+    def _best_sentence(self, offer: Offer) -> Offer | None:
+        coverage = [self._scoring.coverage_of(excerpt.text) for excerpt in offer.excerpts]
+        return offer._replace(excerpts=[offer.excerpts[coverage.index(max(coverage))]]) if any(coverage) else None
+
+    def _best(self, scores: Scores) -> list[int]:
+        return best_first(scores.points, scores.matched & self._scoring.is_near(scores.bearing))

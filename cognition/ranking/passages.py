@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
-from ..language.text import sentences
+from ..language.text import STOP_WORDS, sentences
 
 MAX_EMBEDDED_PASSAGES = 256  # of one event
 
 _LONG_CHARS, _PASSAGE_CHARS = 400, 300
+_HEADING_CHARS = 80
+_ROUTINE_SENTENCES = 12  # in fewer, a repeated word is only the subject
 _SENTENCE_CHARS = 400  # a longer one is data, or has no punctuation
 _LINE_WINDOW_CHARS = 4_000  # the sentence splitter is slow on a very long line
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
@@ -40,14 +42,19 @@ def is_long(text: str) -> bool:
     return len(text) > _LONG_CHARS
 
 
-def passage_spans(text: str) -> list[Span]:
-    passages: list[Span] = []
-    for sentence in sentence_spans(text) if is_long(text) else ():
-        if passages and _continues(text, passages[-1], sentence):
-            passages[-1] = Span(passages[-1].start, sentence.end)
+def passage_spans(text: str) -> dict[Span, bool]:
+    """Return the passages in order, each with whether it is routine, as most lines of a log are.
+
+    Routine sentences share no passage with others, since they would drown the one error among them.
+    """
+    spans = sentence_spans(text) if is_long(text) else []
+    passages: list[tuple[Span, bool]] = []
+    for sentence, is_routine in zip(spans, _mark_routine(text, spans), strict=True):
+        if passages and passages[-1][1] == is_routine and _continues(text, passages[-1][0], sentence):
+            passages[-1] = Span(passages[-1][0].start, sentence.end), is_routine
         else:
-            passages.append(sentence)
-    return passages
+            passages.append((sentence, is_routine))
+    return dict(passages)
 
 
 def worth_embedding(text: str, passages: Sequence[Span]) -> list[int]:
@@ -65,16 +72,29 @@ def worth_embedding(text: str, passages: Sequence[Span]) -> list[int]:
 
 
 def embedded_passages(text: str) -> list[str]:
-    passages = passage_spans(text)
+    passages = list(passage_spans(text))
     return [passages[place].of(text) for place in worth_embedding(text, passages)]
 
 
+def _mark_routine(text: str, spans: Sequence[Span]) -> list[bool]:
+    """A sentence is routine if most of its words are in many of the text's other sentences."""
+    if len(spans) < _ROUTINE_SENTENCES:
+        return [False] * len(spans)
+    each = [set(_LETTERS.findall(span.of(text).lower())) - STOP_WORDS for span in spans]
+    holders, many = Counter(word for words in each for word in words), max(_ROUTINE_SENTENCES, len(spans) // 20)
+    marks = [False]
+    for words in each:  # one with no words goes with the one before it
+        marks.append(2 * sum(holders[word] >= many for word in words) > len(words) > 1 if words else marks[-1])
+    return marks[1:]
+
+
 def _continues(text: str, passage: Span, sentence: Span) -> bool:
-    """A paragraph starts a new passage, unless little more than a heading stands before it."""
-    is_paragraph = text.count("\n", passage.end, sentence.start) > 1
-    if is_paragraph and passage.end - passage.start > _PASSAGE_CHARS // 3:
+    """A paragraph starts a new passage, unless only a heading stands before it."""
+    length = passage.end - passage.start
+    is_heading = length <= _HEADING_CHARS and text[passage.end - 1] not in ".!?。"
+    if text.count("\n", passage.end, sentence.start) > 1 and not is_heading:
         return False
-    return sentence.end - passage.start <= _PASSAGE_CHARS or passage.end - passage.start < _PASSAGE_CHARS // 6
+    return sentence.end - passage.start <= _PASSAGE_CHARS or length < _HEADING_CHARS // 2
 
 
 def _sentences(text: str, line: Span) -> Iterator[Span]:

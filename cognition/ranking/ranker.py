@@ -22,6 +22,7 @@ from .transcript import Texts, Transcript
 
 _MAX_TERMS = 48
 _SUBSTANTIAL_TERMS, _WORDY_TERMS = 50, 80
+_ROUTINE = 2.5  # points off a passage that is like most of its text, as far as it lacks the query's rarer terms
 _REPLY_SHARE = 0.7  # of the bearing of the event that it replies to, since an answer need not repeat its question
 # A user with a handful of events has no statistics, so these stand in until there are some.
 _PRIOR_ROWS, _PRIOR_COSINE, _PRIOR_SPREAD = 5, 0.15, 0.12
@@ -126,7 +127,9 @@ class Ranker:
 
     def passages(self) -> Scores:
         """Score them by their own words alone. What surrounds a passage is what surrounds its event."""
-        own, events = self._own_points(self._passages), np.array(self._transcript.passages.event)
+        passages, match = self._transcript.passages, self._passages
+        own, events = self._own_points(match), np.array(passages.event)
+        own -= _ROUTINE * np.array(passages.is_routine) * (1 - match.coverage)
         bearing = self.relevance.bearing(self._passages, self._event_in_period[events])
         return Scores(own, own, self._visible[events], bearing)
 

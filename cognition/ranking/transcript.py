@@ -64,7 +64,7 @@ class Passages:
     def __init__(self, dimensions: int) -> None:
         self.keywords, self.vectors = KeywordIndex(), Vectors(dimensions)
         self.spans: list[Span] = []
-        self.event = array("i")  # for each passage
+        self.event, self.is_routine = array("i"), bytearray()  # for each passage
         self.of_vector = array("i")  # the passage, for each row of `vectors`
         # By the row of a long event:
         self.rows: dict[int, range] = {}
@@ -72,7 +72,7 @@ class Passages:
 
     def add(self, event: int, text: str) -> Counter[str]:
         """Return the terms of the whole text, which saves reading it twice."""
-        if not (spans := passage_spans(text)):
+        if not (spans := list(marks := passage_spans(text))):
             return term_counts(text)
         first, first_vector, whole = len(self.spans), len(self.vectors), Counter[str]()
         for span in spans:
@@ -83,6 +83,7 @@ class Passages:
             self.of_vector.append(first + place)
             self.vectors.add_row()
         self.spans += spans
+        self.is_routine.extend(marks.values())
         self.rows[event] = range(first, len(self.spans))
         self.vector_rows[event] = range(first_vector, len(self.vectors))
         return whole

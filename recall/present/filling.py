@@ -1,6 +1,7 @@
 """The order in which a context's budget is spent, and the share that each part may take."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...schemas.memories import Memory
@@ -39,7 +40,8 @@ def fill(candidates: Candidates, scoring: Scoring | None, max_tokens: int, windo
     elif scoring.is_nearly_known and not scoring.is_known:
         filling.add(Section.NEAR_MISSES, offers_for(scoring, excerpts, max_tokens), _NEAR_MISSES)
     filling.add_window(1)
-    filling.add(Section.EARLIER, filling.offers_of(standing.others(only_pinned=scoring is not None)))
+    others = standing.others(only_pinned=scoring is not None)
+    filling.add(Section.EARLIER, filter(None, map(filling.offer_of, others)))
     return filling.packer
 
 
@@ -48,6 +50,8 @@ class _Filling:
         """`window` has the rows of the recent events, newest first."""
         self.packer, self._excerpts, self._window = packer, excerpts, window[::-1]
         self._longest = max(_FEWEST_UNITS, int(_LONGEST_TEXT * packer.budget))
+        self._standing: set[str] = set()  # the ids of the profile and the instructions
+        self._taken = Counter[Section]()  # by those
 
     def add(self, section: Section, offers: Iterable[Offer], share: float = 1) -> None:
         packer = self.packer
@@ -72,18 +76,24 @@ class _Filling:
 
     def add_standing(self, section: Section, memories: Iterable[Memory], share: float) -> None:
         """A line that does not fit is passed over, since a long one must not keep out an allergy."""
-        packer, misfits = self.packer, 0
-        for offer in self.offers_of(memories):
-            if section is Section.INSTRUCTIONS:  # a pinned one can be flagged with a memory that is not to be followed
-                own = [one for one in offer.excerpts if one.memory and one.memory.category == "instruction"]
-                offer = offer._replace(excerpts=own)
-            both = packer.used[Section.INSTRUCTIONS] + packer.used[Section.PROFILE]
-            most = min(share * packer.budget - packer.used[section], _STANDING * packer.budget - both)
-            misfits += not packer.add(section, offer, most)
-            if misfits >= _MISFITS and most < _SHORT_LINE_UNITS:
+        packer, taken, misfits = self.packer, self._taken, 0
+        for memory in (memory for memory in memories if memory.id not in self._standing):
+            most = min(share * packer.budget - taken[section], _STANDING * packer.budget - taken.total())
+            room, length = packer.room, len(memory.content)
+            if length <= most and (offer := self.offer_of(memory, section)) and packer.add(section, offer, most):
+                taken[section] += max(room - packer.room, length)  # it counts even if it was in the text already
+                self._standing.add(memory.id)
+            elif (misfits := misfits + 1) >= _MISFITS and min(most, room) < _SHORT_LINE_UNITS:
                 break
 
-    def offers_of(self, memories: Iterable[Memory]) -> Iterator[Offer]:
+    def offer_of(self, memory: Memory, section: Section = Section.EARLIER) -> Offer | None:
         """What a memory has replaced is left to the query. What it may contradict is always shown with it."""
-        for excerpt in filter(None, map(self._excerpts.of_memory, memories)):
-            yield from (offer.fallback or offer for offer in with_history(self._excerpts, [excerpt]))
+        if not (excerpt := self._excerpts.of_memory(memory)):
+            return None
+        (offer,) = with_history(self._excerpts, [excerpt])
+        offer = offer.fallback or offer
+        if section is Section.INSTRUCTIONS:  # a pinned one can be flagged with a memory that is not to be followed
+            return offer._replace(
+                excerpts=[e for e in offer.excerpts if e.memory and e.memory.category == "instruction"]
+            )
+        return offer

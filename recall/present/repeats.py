@@ -9,11 +9,12 @@ from ...cognition.language.small_talk import informative_words
 from ...cognition.language.text import sentences, stem, words
 from ...cognition.ranking.columns import NOBODY
 from ...schemas.memories import Memory
-from ..rank.excerpts import Excerpt, plain
+from ..rank.excerpts import Excerpt, plain, split_question
 from ..rank.history import Offer
 
 _FEWEST_WORDS = 4  # a shorter part of a passage is kept even if it is a repeat, as a closing brace must be
 _REWORDED_SHARE = 0.75  # of the informative words
+_SUMMARISED_CHARS = 4_000  # of an event
 _SPEAKER = re.compile(r"^[^:]{1,40}: ")  # as a summary names one
 
 
@@ -23,6 +24,8 @@ class Said:
         self._places: set[tuple[int, int]] = set()  # the event's row, and the start in its text
         self._by_speaker: dict[tuple[bool, str | None], str] = defaultdict(str)
         self._summaries = ""
+        self._questions: set[tuple[int, str]] = set()  # that are quoted from their events, with the rows of those
+        self._answered: set[str] = set()  # those that stand in brackets before their answers
         self._reworded: dict[str, set[str]] = defaultdict(set)  # the stems of memories that no event has as they are
         self._quoted: dict[str, list[Excerpt]] = defaultdict(list)  # both are by the event's id
 
@@ -33,6 +36,9 @@ class Said:
         self._by_speaker[_speaker(excerpt)] += f"{excerpt.plain}|"
         if excerpt.memory:
             self.add_memories([excerpt.memory])
+            self._answered.add(split_question(excerpt.text)[0])
+        elif excerpt.asks:
+            self._questions.add((excerpt.row, excerpt.text))
         if excerpt.row != NOBODY:
             self._places.add((excerpt.row, excerpt.span.start))
             self._quoted[excerpt.event_id].append(excerpt)
@@ -46,7 +52,8 @@ class Said:
         """Return whether any of the event's words are in the text."""
         if event.event_id in self._quoted or event.event_id in self._reworded:
             return True
-        return bool(self._summaries) and any(plain(part) in self._summaries for part in sentences(event.text))
+        start = sentences(event.text[:_SUMMARISED_CHARS]) if self._summaries else ()
+        return any(plain(part) in self._summaries for part in start if len(words(part)) >= _FEWEST_WORDS)
 
     def not_yet(self, offer: Offer) -> list[Excerpt]:
         """Return what the offer would add."""
@@ -59,9 +66,15 @@ class Said:
         repeats = [self._repeats(one) for one in new]
         if all(repeats):
             return []
-        return [
+        kept = (
             one for one, repeat in zip(new, repeats, strict=True) if not repeat or len(words(one.text)) < _FEWEST_WORDS
-        ]
+        )
+        return list(map(self._without_shown_question, kept))
+
+    def _without_shown_question(self, excerpt: Excerpt) -> Excerpt:
+        question, answer = split_question(excerpt.text)
+        is_just_above = question and (excerpt.row - 1, question) in self._questions
+        return replace(excerpt, text=answer) if is_just_above else excerpt
 
     def _is_shown(self, excerpt: Excerpt) -> bool:
         is_known = excerpt.memory is not None and _fact_id(excerpt.memory) in self._memory_ids
@@ -71,7 +84,7 @@ class Said:
         # "I ran a marathon yesterday", said on two days, is two things.
         if not excerpt.refers_to and excerpt.plain in self._by_speaker[_speaker(excerpt)]:
             return True
-        if excerpt.plain in self._summaries:
+        if excerpt.text in self._answered or excerpt.plain in self._summaries:
             return True
         if excerpt.row == NOBODY:
             others = {word for one in self._quoted.get(excerpt.event_id, ()) for word in _stems(one)}
@@ -88,7 +101,9 @@ class Said:
             if plain(own := part.removeprefix(speaker)) not in everything:
                 rest.append(speaker + own)
                 speaker = ""
-        return [summary if len(rest) == len(parts) else replace(summary, text=" ".join(rest))] if rest else []
+        if 2 * len(rest) <= len(parts):  # what is left would be scraps under a title
+            return []
+        return [summary if len(rest) == len(parts) else replace(summary, text=" ".join(rest))]
 
 
 def _fact_id(memory: Memory) -> str:

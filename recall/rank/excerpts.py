@@ -1,5 +1,6 @@
 """What a context is made of: memories, summaries, and the sentences of events."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,6 +18,7 @@ from ..retrieve.candidates import Candidates
 _ANCHOR_CHARS = 24  # of each end of a memory, by which it is found in its event
 _FEWEST_WORDS = 4  # of a sentence that another can lean on, and of what a memory leaves of its sentence
 _BARE_ANSWER_WORDS = 8
+_WITH_QUESTION = re.compile(r"\[(.+?[?？])\] (.+)", re.DOTALL)
 _NOWHERE = Span(0, 0)
 
 
@@ -52,6 +54,11 @@ class Excerpt:
 def plain(text: str) -> str:
     """The words alone, between spaces, by which a repeat is known."""
     return f" {' '.join(words(text)) or text} "
+
+
+def split_question(content: str) -> tuple[str, str]:
+    """A memory of an answer opens with its question, in brackets. Return the two apart."""
+    return (found[1], found[2]) if (found := _WITH_QUESTION.fullmatch(content)) else ("", content)
 
 
 class Excerpts:
@@ -100,7 +107,8 @@ class Excerpts:
         """A part of an event, in order: the memories that it states, and the sentences that they leave."""
         text = self._transcript.texts[row]
         stated = [excerpt for _, excerpt in self.stated_in(row) if excerpt.span.overlaps(part)]
-        left = (span for sentence in self._transcript.sentences(row, part) for span in _without(text, sentence, stated))
+        taken = sorted(excerpt.span for excerpt in stated)
+        left = (span for sentence in self._transcript.sentences(row, part) for span in _without(text, sentence, taken))
         return sorted([*stated, *(self._quote(row, span, span.of(text)) for span in left)], key=lambda one: one.span)
 
     def needed_before(self, sentence: Excerpt, earlier: Sequence[Excerpt]) -> list[Excerpt]:
@@ -144,8 +152,8 @@ class Excerpts:
 
 def _find(content: str, text: str) -> Span | None:
     """Find a memory in its event. One that an LLM or an edit has reworded is not there."""
-    own = content.partition("] ")[2] if content.startswith("[") and "] " in content else content
-    own = own[1:].rstrip(".,;: ")  # the reader may have changed the first letter's case, and the closing mark
+    # The reader may have changed the first letter's case, and the closing mark.
+    own = split_question(content)[1][1:].rstrip(".,;: ")
     if own and (start := text.find(own, 1)) > 0:
         return Span(start - 1, start + len(own))
     # It may also have left out an opening such as "By the way," between two sentences.
@@ -157,9 +165,9 @@ def _find(content: str, text: str) -> Span | None:
     return Span(start - 1, end) if is_there else None
 
 
-def _without(text: str, sentence: Span, stated: Sequence[Excerpt]) -> Iterator[Span]:
+def _without(text: str, sentence: Span, stated: Sequence[Span]) -> Iterator[Span]:
     """Yield the sentence, or what the memories leave of it."""
-    if not (taken := sorted(one.span for one in stated if one.span.overlaps(sentence))):
+    if not (taken := [span for span in stated if span.overlaps(sentence)]):
         yield sentence
         return
     starts, ends = [sentence.start, *(one.end for one in taken)], [*(one.start for one in taken), sentence.end]

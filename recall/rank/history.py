@@ -25,6 +25,9 @@ def with_history(source: Excerpts, excerpts: Sequence[Excerpt], points: float = 
     """
     unchanged = []
     for excerpt in excerpts:
+        if not (excerpt.memory and (excerpt.ended_by or excerpt.memory.contradicts or source.replaced_by(excerpt))):
+            unchanged.append(excerpt)
+            continue
         later = _later_values(source, excerpt)
         latest = (later[-1] if later else excerpt).memory
         flagged = _latest_of(source, latest.contradicts if latest else ())

@@ -11,6 +11,7 @@ from itertools import islice
 
 from ...cognition.language.frequency import rarity
 from ...cognition.language.small_talk import informative_words
+from ...cognition.language.text import words
 from ...cognition.ranking.columns import best_first
 from ...cognition.ranking.ranker import Scores
 from ...cognition.reading.passages import MAX_CHARS
@@ -22,14 +23,15 @@ from .scoring import Scoring
 _TELLING, _SIZE = 2.3, 1.7
 _LINE_CHARS = 30  # its date and its speaker
 # Points less than a memory gets. The selector passed over a plain sentence, and a summary is mostly others' words.
-_PLAIN, _QUESTION, _PASSAGE, _SUMMARY = 1.5, 0.5, 2, 3
-_FEWEST_SOURCES, _TOKENS_PER_SOURCE = 15, 30  # how many events, and how many memories, are looked at
+_PLAIN, _QUESTION, _PASSAGE, _SUMMARY = 1.5, 0.5, 2, 4
+_FEWEST_SOURCES, _TOKENS_PER_SOURCE = 18, 50  # how many events, and how many memories, are looked at
+_CHARS_PER_TOKEN = 7  # of offers from events: nearly twice what fits is choice enough
 
 
 def offers_for(scoring: Scoring, excerpts: Excerpts, max_tokens: int) -> list[Offer]:
     """Return what bears on the query, or nearly does, with the most worth for each token first."""
     maker = _OfferMaker(scoring, excerpts, most=_FEWEST_SOURCES + max_tokens // _TOKENS_PER_SOURCE)
-    offers = [*maker.of_events(), *maker.of_other_memories(), *maker.of_chains()]
+    offers = [*maker.of_events(_CHARS_PER_TOKEN * max_tokens), *maker.of_other_memories(), *maker.of_chains()]
     return sorted(offers, key=lambda offer: _SIZE * math.log(_size(offer)) - offer.points)
 
 
@@ -47,20 +49,24 @@ class _OfferMaker:
     def __init__(self, scoring: Scoring, excerpts: Excerpts, most: int) -> None:
         self._scoring, self._excerpts, self._most = scoring, excerpts, most
         self._index = scoring.candidates.index
+        self._names = {
+            word for name in self._index.transcript.speakers for word in words(name)
+        }  # "Hi, Ana!" tells nothing
         self._offered: set[str] = set()  # the ids of memories
 
-    def of_events(self) -> Iterator[Offer]:
-        scoring = self._scoring
-        for place, row in enumerate(self._best(scoring.events)[: self._most]):
+    def of_events(self, enough_chars: int) -> list[Offer]:
+        offers, chars = [], 0
+        for place, row in enumerate(self._best(self._scoring.events)[: self._most]):
             if row in self._index.transcript.passages.rows:
-                yield from self._of_passages(row, most=max(1, self._most // (1 + place) // 2))
+                most = max(1, self._most // (2 + place) // 2)
+                own = [*self._of_passages(row, most, is_best=not place), *self._of_memories_in_long(row, most)]
             else:
-                yield from self._of_sentences(row)
-            for memory, excerpt in self._excerpts.stated_in(row):
-                # Half of its match is its event's, since the sentence that matches is often not the one that answers.
-                own = scoring.memories.own_points[self._index.memories.rows[memory.id]]
-                points = scoring.events.points[row] + (own - scoring.events.own_points[row]) / 2
-                yield from self._of_memory(memory, excerpt, points)
+                own = [*self._of_sentences(row), *self._of_memories_in_short(row)]
+            offers += own
+            chars += sum(len(excerpt.text) for offer in own for excerpt in offer.excerpts)
+            if chars >= enough_chars and place >= _FEWEST_SOURCES:
+                break
+        return offers
 
     def of_other_memories(self) -> Iterator[Offer]:
         """Those that were written directly, or whose events are hidden or rank low."""
@@ -81,18 +87,36 @@ class _OfferMaker:
             excerpt = replace(excerpt, text=self._scoring.snippet(excerpt.text))
         return with_history(self._excerpts, [excerpt], points + _telling([excerpt]))
 
+    def _of_memories_in_short(self, row: int) -> Iterator[Offer]:
+        """Half of a memory's match is its event's, since the sentence that matches is often not the answer."""
+        events, rows = self._scoring.events, self._index.memories.rows
+        for memory, excerpt in self._excerpts.stated_in(row):
+            difference = self._scoring.memories.own_points[rows[memory.id]] - events.own_points[row]
+            yield from self._of_memory(memory, excerpt, events.points[row] + difference / 2)
+
+    def _of_memories_in_long(self, row: int, most: int) -> Iterator[Offer]:
+        """Like passages, they stand on their own match, and each further one is worth less."""
+        scores, stated = self._scoring.memories, self._excerpts.stated_in(row)
+        rows = [self._index.memories.rows[memory.id] for memory, _ in stated]
+        points = scores.own_points[rows]
+        self._offered.update(memory.id for memory, _ in stated)
+        for place, one in enumerate(best_first(points, self._scoring.is_near(scores.bearing[rows]))[:most]):
+            yield from self._of_memory(
+                *stated[one], self._scoring.surroundings[row] + points[one] - math.log(1 + place)
+            )
+
     def _of_sentences(self, row: int) -> Iterator[Offer]:
         """A sentence has no vector of its own, so it takes its event's points."""
         whole, of_event = self._excerpts.whole(row), float(self._scoring.events.points[row])
         sentences = self._excerpts.within(row, whole.span) or [whole]
         is_alone = len(sentences) == 1
         for place, sentence in enumerate(sentences):
-            if not sentence.memory and (is_alone or informative_words(sentence.text)):
+            if not sentence.memory and (is_alone or not self._names.issuperset(informative_words(sentence.text))):
                 points = of_event + _telling([sentence]) - _PLAIN * (not is_alone) - _QUESTION * sentence.asks
                 needed = self._excerpts.needed_before(sentence, sentences[:place])
                 yield from with_history(self._excerpts, [*needed, sentence], points)
 
-    def _of_passages(self, row: int, most: int) -> Iterator[Offer]:
+    def _of_passages(self, row: int, most: int, *, is_best: bool) -> Iterator[Offer]:
         """Each further passage of one event is worth less, so that one document does not fill the context."""
         passages, scores = self._index.transcript.passages, self._scoring.passages
         rows = passages.rows[row]
@@ -103,7 +127,8 @@ class _OfferMaker:
             excerpts = self._excerpts.within(row, passages.spans[rows[one]])
             worth = self._scoring.surroundings[row] + points[one] + _telling(excerpts) - _PASSAGE - math.log(1 + place)
             for offer in with_history(self._excerpts, excerpts, worth):
-                yield offer if place or offer.is_change else offer._replace(fallback=self._best_sentence(offer))
+                is_needed = is_best and not place and not offer.is_change  # even where a passage has no room
+                yield offer._replace(fallback=self._best_sentence(offer)) if is_needed else offer
 
     def _best_sentence(self, offer: Offer) -> Offer | None:
         coverage = [self._scoring.coverage_of(excerpt.text) for excerpt in offer.excerpts]

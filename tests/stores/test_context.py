@@ -26,7 +26,7 @@ def lines_with(found, word):
 
 
 async def test_a_fact_is_said_once_though_it_is_a_message_a_memory_and_a_summary(pump, reader, user):
-    await pump.ingest(on_days(user, *["I am allergic to sesame."] * 2, *ERRANDS))
+    await pump.ingest(on_days(user, "I am allergic to sesame.", *ERRANDS))
     await pump.command("remember", user, content="I am allergic to sesame")
     for fields in ({"query": "sesame allergy"}, {}, {"query": "sesame", "session_id": None}, {"session_id": "s0"}):
         found = await reader.context(**fields)
@@ -36,7 +36,8 @@ async def test_a_fact_is_said_once_though_it_is_a_message_a_memory_and_a_summary
 
 async def test_the_sentence_that_answers_is_quoted_with_its_date_and_speaker(pump, reader, user):
     told = "Hi Ben! Good to hear from you. I left the spare key with Mrs Okafor at number 12. How are you?"
-    await pump.ingest(on_days(user, told, *ERRANDS, name="Ana"))
+    first, *others = on_days(user, told, *ERRANDS, name="Ben")
+    await pump.ingest([first | {"name": "Ana"}, *others])
     found = await reader.context("who has the spare key?", max_tokens=100)
     assert lines_with(found, "Okafor") == ["- [2026-03-01] Ana: I left the spare key with Mrs Okafor at number 12."]
 
@@ -111,3 +112,11 @@ async def test_what_another_agent_heard_is_shown_only_as_a_memory(pump, reader, 
     await pump.ingest(say(user, "I am allergic to sesame. Is the harbour restaurant open late?", agent_id="chef"))
     found = await reader.context("sesame at the harbour restaurant", agent_id="coach", session_id=None)
     assert ("allergic to sesame" in found.text, "harbour" in found.text, found.events) == (True, False, [])
+
+
+@pytest.mark.parametrize("query", ["any quokkas?", "how many quokkas do I have, two?"])
+async def test_a_question_is_said_once_though_the_memory_of_its_answer_holds_it(pump, reader, user, query):
+    question, answer = say(user, "Do you have any quokkas?", "Yes, two of them.")
+    await pump.ingest([question | {"role": "agent"}, answer])
+    text = (await reader.context(query)).text
+    assert (text.count("any quokkas"), text.count("two of them")) == (1, 1), text

@@ -39,12 +39,12 @@ async def test_one_rule_deep_in_a_handbook_is_found_by_a_paraphrase(pump, reader
     hit = (await reader.search(PARAPHRASE, only_relevant=True))[0]
     assert (hit.content, RULE in hit.snippet, len(hit.snippet) <= 450) == (text, True, True)
     found = await reader.context(PARAPHRASE, max_tokens=200)
-    assert (RULE in found.text, RULE in found.events[0].snippet) == (True, True)
+    assert (RULE in found.text, RULE in found.events[0].snippet) == (True, True), found.text
     assert [hit.snippet for hit in await reader.search("bees", kinds=["event"], limit=1)] == [None]
 
 
 async def test_a_long_memory_has_a_snippet_too(pump, reader, user):
-    await pump.command("remember", user, content=handbook(30), type="long-term")
+    await pump.command("remember", user, content=handbook(30))
     assert RULE in (await reader.search("dog in the office"))[0].snippet
     assert RULE in (await reader.context("dog in the office", max_tokens=200)).text
 

@@ -31,14 +31,14 @@ _TEXTS = st.text() | st.lists(st.builds(str.__mul__, st.sampled_from(_PARTS), st
 
 @given(_TEXTS)
 def test_sentences_and_passages_hold_the_whole_text_in_order_and_are_short(text):
-    for spans in filter(None, (sentence_spans(text), passage_spans(text))):
+    for spans in filter(None, (sentence_spans(text), list(passage_spans(text)))):
         assert "".join("".join(span.of(text) for span in spans).split()) == "".join(text.split())
         assert all(one.end <= following.start for one, following in pairwise(spans))
         assert all(0 < len(span.of(text).strip()) <= 450 for span in spans)
 
 
 def test_a_short_text_has_no_passages():
-    assert passage_spans("I keep bees. They swarmed in May.") == []
+    assert passage_spans("I keep bees. They swarmed in May.") == {}
 
 
 def test_the_number_of_an_item_stays_with_the_item():
@@ -48,7 +48,7 @@ def test_the_number_of_an_item_stays_with_the_item():
 
 def test_lines_that_differ_only_in_their_numbers_are_embedded_once():
     passages = embedded_passages(build_log(5_000))
-    assert (len(passages), ERROR in passages[-1]) == (2, True)
+    assert (len(passages), passages[-1].startswith(ERROR)) == (2, True)
 
 
 def test_past_the_cap_the_passages_with_the_rarest_words_are_embedded():

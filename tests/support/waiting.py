@@ -1,8 +1,9 @@
 import asyncio
 import time
+from contextlib import suppress
 from contextlib import closing
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 SECONDS = 90
 
@@ -25,4 +26,9 @@ async def eventually(condition):
 def wait_for_group_coordinator(address):
     """A new broker refuses the first request for a group's offsets, which would fail whichever test ran first."""
     with closing(Consumer({"bootstrap.servers": address, "group.id": "tests", "log_level": 0})) as consumer:
-        consumer.committed([TopicPartition("any", 0)], timeout=SECONDS)
+    
+    def answers():
+        with suppress(KafkaException):  # while it loads the offsets' topic, it denies being the coordinator
+            return consumer.committed([TopicPartition("any", 0)], timeout=SECONDS)
+
+    wait_for(answers)

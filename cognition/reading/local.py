@@ -19,7 +19,7 @@ from .summary import summarise
 from .titles import name_topic
 from .triples import THE_USER, TripleFinder
 
-_VERSION = 2  # raise it when a change to the code gives other statements
+_VERSION = 3  # raise it when a change to the code gives other statements
 _MAX_TRIPLES = 50  # of a direct write
 
 Embed = Callable[[Iterable[str]], Awaitable[Mapping[str, Vector]]]

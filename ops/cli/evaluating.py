@@ -44,6 +44,18 @@ def recall(
 
 
 @app.command()
+def relevance(env: Environment, path: DataFile, broker: BrokerOption = Broker.KAFKA, as_json: AsJson = False) -> None:
+    """What `only_relevant` costs in recall, and how often it gives nothing to a user whom a question is not about."""
+    from ..evaluation.recall import read_conversations
+    from ..evaluation.relevance import check_several, evaluate
+    from ..local.stack import throwaway_stack
+
+    check_several(conversations := read_conversations(path))
+    with throwaway_stack(env.overrides(), broker) as stack:
+        _show(asyncio.run(evaluate(conversations, stack.settings)), path, as_json)
+
+
+@app.command()
 def context(
     env: Environment,
     path: DataFile,

@@ -13,6 +13,7 @@ from urllib.request import url2pathname
 import pytest
 
 from memstream.client import Client
+from support.documents import RULE, handbook
 from support.model_server import fails, model_server, says
 from support.rig import Rig, succeeded
 from support.waiting import wait_for
@@ -142,6 +143,12 @@ def test_search_and_context_find_what_was_stored(rig):
             assert (any(wanted in hit.content for hit in found.results), found.degraded) == (True, False), found
         text = ana.context("Where do I live?", touch=False).text
     assert ("Ghent" in text, "pear tree" in text, "flowerpot" in text) == (True, True, False)
+
+
+def test_a_long_text_gets_passages_though_init_has_not_been_run(rig):
+    with client_of(rig, "reader") as reader:
+        reader.add(handbook(20))
+        assert RULE in reader.search("may my puppy come along?", only_relevant=True).results[0].snippet
 
 
 def test_the_old_keys_keep_their_standing(rig):

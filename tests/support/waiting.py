@@ -1,7 +1,6 @@
 import asyncio
 import time
-from contextlib import suppress
-from contextlib import closing
+from contextlib import closing, suppress
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
@@ -26,9 +25,9 @@ async def eventually(condition):
 def wait_for_group_coordinator(address):
     """A new broker refuses the first request for a group's offsets, which would fail whichever test ran first."""
     with closing(Consumer({"bootstrap.servers": address, "group.id": "tests", "log_level": 0})) as consumer:
-    
-    def answers():
-        with suppress(KafkaException):  # while it loads the offsets' topic, it denies being the coordinator
-            return consumer.committed([TopicPartition("any", 0)], timeout=SECONDS)
 
-    wait_for(answers)
+        def answers():
+            with suppress(KafkaException):  # while it loads the offsets' topic, it denies being the coordinator
+                return consumer.committed([TopicPartition("any", 0)], timeout=SECONDS)
+
+        wait_for(answers)

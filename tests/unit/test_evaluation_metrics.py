@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from memstream.cognition.segmenting.model import BreakModel
-from memstream.ops.evaluation import facts, fit_chain_break, segmentation, summaries, triples
+from memstream.ops.evaluation import facts, fit_chain_break, recall, relevance, segmentation, summaries, triples
 from memstream.ops.evaluation.context import read_histories
 from memstream.ops.evaluation.datasets import Turn, as_events, read_dataset
 from memstream.schemas.errors import SetupError
@@ -145,3 +145,10 @@ def test_each_user_states_a_preference_on_every_topic_and_each_preference_is_ask
     ]
     with pytest.raises(SetupError, match="--requests"):
         read_histories(path, None, pool=False)
+
+
+def test_the_speakers_names_are_left_out_of_a_question_for_relevance():
+    turns = [{"id": "1", "speaker": "James", "content": "Hi"}, {"id": "2", "speaker": "Jo", "content": "Hi"}]
+    asked = {"question": "Did James' dog like Jo's job?", "evidence": ["1"]}
+    conversation = recall.Conversation(turns=turns, questions=[asked])
+    assert relevance.without_names(conversation.questions[0], conversation) == "Did dog like job?"

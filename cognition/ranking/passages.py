@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from ..language.text import STOP_WORDS, sentences
@@ -15,6 +17,7 @@ _HEADING_CHARS = 80
 _ROUTINE_SENTENCES = 12  # in fewer, a repeated word is only the subject
 _SENTENCE_CHARS = 400  # a longer one is data, or has no punctuation
 _LINE_WINDOW_CHARS = 4_000  # the sentence splitter is slow on a very long line
+_CUT_AFTER = ("},", ". ", "。", ", ", " ", ",")
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 _LETTERS = re.compile(r"\b[^\W\d_]+\b")
 
@@ -76,8 +79,14 @@ def embedded_passages(text: str) -> list[str]:
     return [passages[place].of(text) for place in worth_embedding(text, passages)]
 
 
+def starts_anew(text: str, before: Span, span: Span) -> bool:
+    """Return whether a paragraph, or a record of JSON, starts at `span`, after more than a heading."""
+    is_heading = before.end - before.start <= _HEADING_CHARS and text[before.end - 1] not in ".!?。"
+    return not is_heading and (text.count("\n", before.end, span.start) > 1 or text[span.start] == "{")
+
+
 def _mark_routine(text: str, spans: Sequence[Span]) -> list[bool]:
-    """A sentence is routine if most of its words are in many of the text's other sentences."""
+    """A sentence is routine if it lies in a run whose words are mostly in many of the text's other sentences."""
     if len(spans) < _ROUTINE_SENTENCES:
         return [False] * len(spans)
     each = [set(_LETTERS.findall(span.of(text).lower())) - STOP_WORDS for span in spans]
@@ -85,34 +94,36 @@ def _mark_routine(text: str, spans: Sequence[Span]) -> list[bool]:
     marks = [False]
     for words in each:  # one with no words goes with the one before it
         marks.append(2 * sum(holders[word] >= many for word in words) > len(words) > 1 if words else marks[-1])
-    return marks[1:]
+    # The fields that each record of a list repeats belong with the field that tells the record apart.
+    runs = (
+        (mark, [span for _, span in run]) for mark, run in groupby(zip(marks[1:], spans, strict=True), itemgetter(0))
+    )
+    return [mark and run[-1].end - run[0].start > _PASSAGE_CHARS for mark, run in runs for _ in run]
 
 
 def _continues(text: str, passage: Span, sentence: Span) -> bool:
-    """A paragraph starts a new passage, unless only a heading stands before it."""
-    length = passage.end - passage.start
-    is_heading = length <= _HEADING_CHARS and text[passage.end - 1] not in ".!?。"
-    if text.count("\n", passage.end, sentence.start) > 1 and not is_heading:
-        return False
-    return sentence.end - passage.start <= _PASSAGE_CHARS or length < _HEADING_CHARS // 2
+    is_short = sentence.end - passage.start <= _PASSAGE_CHARS or passage.end - passage.start < _HEADING_CHARS // 2
+    return is_short and not starts_anew(text, passage, sentence)
 
 
 def _sentences(text: str, line: Span) -> Iterator[Span]:
     start = position = line.start
     for sentence in sentences(line.of(text)):
         position = max(position, text.find(sentence, position, line.end)) + len(sentence)
-        if position < line.end and _LETTERS.search(text, start, position):  # "1." belongs to what it numbers
+        # "1." belongs to what it numbers, and a full stop with no space after it is in a name or an address.
+        is_end = position < line.end and (text[position].isspace() or not text[position - 1].isascii())
+        if is_end and _LETTERS.search(text, start, position):
             yield Span(start, position)
             start = line.end - len(text[position : line.end].lstrip())
     yield Span(start, line.end)
 
 
 def _cut(text: str, span: Span, most: int) -> Iterator[Span]:
-    """Cut after a full stop, a comma or a space, if there is one in the second half of a part."""
+    """Cut at the end of a record, a clause or a word, where there is one."""
     start = span.start
     while span.end - start > most:
-        found = (text.rfind(mark, start + most // 2, start + most) for mark in (". ", "。", "},", ", ", " ", ","))
-        end = next((place + 1 for place in found if place >= 0), start + most)
+        found = ((text.rfind(mark, start + most // 4, start + most), len(mark)) for mark in _CUT_AFTER)
+        end = next((place + length for place, length in found if place >= 0), start + most)
         yield Span(start, start + len(text[start:end].rstrip()))
         start = end
         while text[start].isspace():

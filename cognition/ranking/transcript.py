@@ -11,7 +11,7 @@ from ...schemas.events import Event, Thread
 from ..embedding.embedder import Vector
 from .columns import NOBODY
 from .keywords import KeywordIndex, term_counts
-from .passages import Span, passage_spans, sentence_spans, worth_embedding
+from .passages import Span, passage_spans, sentence_spans, starts_anew, worth_embedding
 
 _FIRST_PERSON = re.compile(r"\b(?:I|my|we|our)\b", re.IGNORECASE)
 
@@ -87,6 +87,13 @@ class Passages:
         self.rows[event] = range(first, len(self.spans))
         self.vector_rows[event] = range(first_vector, len(self.vectors))
         return whole
+
+    def runs_on(self, passage: int, text: str) -> bool:
+        """Return whether the next passage goes on with this one's paragraph, and is more than routine."""
+        following = passage + 1
+        if following not in self.rows[self.event[passage]] or self.is_routine[following]:
+            return False
+        return not starts_anew(text, self.spans[passage], self.spans[following])
 
 
 class Transcript(Texts):

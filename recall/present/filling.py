@@ -27,6 +27,7 @@ def fill(candidates: Candidates, scoring: Scoring | None, max_tokens: int, windo
     excerpts, standing = Excerpts(candidates), Standing(candidates, scoring)
     filling = _Filling(Packer(max_tokens, candidates.zone), excerpts, candidates.window_rows(window))
     filling.add_window(_WINDOW)
+    filling.add_standing(Section.PROFILE, standing.vital[:1], _STANDING)
     filling.add_standing(Section.PROFILE, standing.vital, _VITAL)
     filling.add_standing(Section.INSTRUCTIONS, standing.instructions, _INSTRUCTIONS)
     if scoring and scoring.is_known:
@@ -71,7 +72,7 @@ class _Filling:
             if not packer.add(Section.WINDOW, Offer([shown]), share * packer.budget - packer.used[Section.WINDOW]):
                 break
             if shown.text == whole.text:
-                packer.said.add_memories(memory for memory, _ in self._excerpts.stated_in(whole.row))
+                packer.said.add_stated(excerpt for _, excerpt in self._excerpts.stated_in(whole.row))
             self._window.pop()
 
     def add_standing(self, section: Section, memories: Iterable[Memory], share: float) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ...cognition.ranking.columns import NOBODY
 from ...cognition.ranking.ranker import Scores, as_score
 from ...schemas.api import Hit
-from ..rank.excerpts import Excerpt
+from ..rank.excerpt import Excerpt
 from ..rank.hits import chain_hit, event_hit, memory_hit
 from ..rank.scoring import Scoring
 from ..retrieve.candidates import Candidates

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from ...cognition.ranking.columns import NOBODY
-from ..rank.excerpts import Excerpt
+from ..rank.excerpt import Excerpt
 from ..rank.history import Offer
 from .prompt import CLOSING, INSTRUCTIONS, UNITS_PER_TOKEN, heading, line, opening, size_of
 from .repeats import Said
@@ -74,13 +74,13 @@ class Packer:
         return offer.fallback is not None and self.add(section, offer.fallback, most)
 
     def text(self) -> str:
-        """A standing section has its most needed lines first, and every other its oldest."""
+        """The profile has its most needed lines first, and every other section its oldest."""
         parts = []
         for section in Section:
             if blocks := [block for block in self.blocks if block.section is section]:
                 if section is Section.WINDOW:
                     blocks.reverse()
-                elif section not in _STANDING:
+                elif section is not Section.PROFILE:
                     blocks.sort(key=lambda block: _in_time(block.excerpts[-1]))
                 parts += [heading(section.value), *(block.text for block in blocks)]
         has_instructions = any(block.section is Section.INSTRUCTIONS for block in self.blocks)
@@ -96,11 +96,14 @@ class Packer:
 
     def _as_quotes(self, section: Section, fresh: Sequence[Excerpt]) -> list[tuple[Block | None, Block]]:
         """Excerpts of one event share its line, and so its date and its speaker."""
-        by_line: dict[int, list[Excerpt]] = defaultdict(list)
-        for place, excerpt in enumerate(fresh):
-            by_line[excerpt.row if _shares_line(section, excerpt) else -2 - place].append(excerpt)
-        changes = []
-        for row, excerpts in by_line.items():
+        changes: list[tuple[Block | None, Block]] = []
+        by_row: dict[int, list[Excerpt]] = defaultdict(list)
+        for excerpt in fresh:
+            if _shares_line(section, excerpt):
+                by_row[excerpt.row].append(excerpt)
+            else:
+                changes.append((None, self._block(section, [excerpt], is_change=False)))
+        for row, excerpts in by_row.items():
             old = self._quoting.get(row)
             changes.append((old, self._block(section, [*(old.excerpts if old else ()), *excerpts], is_change=False)))
         return changes

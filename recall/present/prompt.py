@@ -9,8 +9,10 @@ from datetime import date, datetime, tzinfo
 from itertools import pairwise
 from typing import get_args
 
+from ...cognition.language.dates import days_named
 from ...schemas.events import Role
-from ..rank.excerpts import Excerpt
+from ...schemas.facts import Days
+from ..rank.excerpt import Excerpt
 
 INSTRUCTIONS = "Standing instructions"
 CLOSING = "</memory>"
@@ -48,7 +50,7 @@ def line(excerpts: Sequence[Excerpt], zone: tzinfo, *, names_user: bool, may_rep
     first = excerpts[0]
     text = (
         _label(first, names_user)
-        + quotation(excerpts, lambda one: _with_days(one, zone))
+        + quotation(excerpts, lambda one: _with_notes(one, zone))
         + (" (may replace the line above)" if may_replace else "")
     )
     indented = _LINE_BREAK.sub("\n  ", _FENCE.sub("&lt;", text))
@@ -76,7 +78,9 @@ def _between(before: Excerpt, after: Excerpt) -> str:
     if len(gap) > _SPACING_CHARS or re.search(r"\w", gap):
         return _GAP
     gap = gap[gap.rindex("\n") :] if "\n" in gap else gap  # a blank line would cost tokens
-    return (gap if before.text[-1].isalnum() else gap.lstrip(".,;:")) or " "
+    return (gap if before.text[-1].isalnum() else gap.lstrip(".,;:")) or " " * bool(
+        before.memory or after.memory or gap
+    )
 
 
 def _label(excerpt: Excerpt, names_user: bool) -> str:
@@ -88,10 +92,15 @@ def _label(excerpt: Excerpt, names_user: bool) -> str:
     return f"{label}: " if label else ""
 
 
-def _with_days(excerpt: Excerpt, zone: tzinfo) -> str:
-    text, days = excerpt.text, excerpt.refers_to
-    if days and not days.start == days.end == _day(excerpt.time, zone):
+def _with_notes(excerpt: Excerpt, zone: tzinfo) -> str:
+    text, days, day = excerpt.text, excerpt.refers_to, _day(excerpt.time, zone)
+    if days and day != excerpt.time.date():  # the stored days were counted from the day in UTC
+        named = days_named(text, day, ahead=days.start > excerpt.time.date())
+        days = named and Days(start=named[0], end=named[1])
+    if days and not days.start == days.end == day:
         text += f" (refers to {days})"
+    if excerpt.is_corrected:
+        text += " (corrected)"
     return text + (f" (true until {_day(excerpt.ended_at, zone)})" if excerpt.ended_at else "")
 
 

@@ -1,6 +1,5 @@
 """What a context has said so far, so that it says each thing once."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,19 +7,17 @@ from dataclasses import replace
 from ...cognition.language.small_talk import informative_words
 from ...cognition.language.text import sentences, stem, words
 from ...cognition.ranking.columns import NOBODY
-from ...schemas.memories import Memory
-from ..rank.excerpts import Excerpt, plain, split_question
+from ..rank.excerpt import Excerpt, plain, split_question, without_sentences
 from ..rank.history import Offer
 
-_FEWEST_WORDS = 4  # a shorter part of a passage is kept even if it is a repeat, as a closing brace must be
+_FEWEST_WORDS = 4  # by which a sentence is known in a summary
 _REWORDED_SHARE = 0.75  # of the informative words
 _SUMMARISED_CHARS = 4_000  # of an event
-_SPEAKER = re.compile(r"^[^:]{1,40}: ")  # as a summary names one
 
 
 class Said:
     def __init__(self) -> None:
-        self._memory_ids: set[str] = set()
+        self._facts: set[object] = set()
         self._places: set[tuple[int, int]] = set()  # the event's row, and the start in its text
         self._by_speaker: dict[tuple[bool, str | None], str] = defaultdict(str)
         self._summaries = ""
@@ -35,18 +32,19 @@ class Said:
             return
         self._by_speaker[_speaker(excerpt)] += f"{excerpt.plain}|"
         if excerpt.memory:
-            self.add_memories([excerpt.memory])
+            self._facts.add(excerpt.fact)
             self._answered.add(split_question(excerpt.text)[0])
         elif excerpt.asks:
             self._questions.add((excerpt.row, excerpt.text))
         if excerpt.row != NOBODY:
             self._places.add((excerpt.row, excerpt.span.start))
             self._quoted[excerpt.event_id].append(excerpt)
-        elif excerpt.event_id:
+        else:
             self._reworded[excerpt.event_id] |= _stems(excerpt)
 
-    def add_memories(self, memories: Iterable[Memory]) -> None:
-        self._memory_ids.update(map(_fact_id, memories))
+    def add_stated(self, memories: Iterable[Excerpt]) -> None:
+        """Note the memories of an event that is shown whole, if it has their words."""
+        self._facts.update(excerpt.fact for excerpt in memories if excerpt.row != NOBODY)
 
     def quotes(self, event: Excerpt) -> bool:
         """Return whether any of the event's words are in the text."""
@@ -56,35 +54,28 @@ class Said:
         return any(plain(part) in self._summaries for part in start if len(words(part)) >= _FEWEST_WORDS)
 
     def not_yet(self, offer: Offer) -> list[Excerpt]:
-        """Return what the offer would add."""
-        if offer.is_change:  # its values differ by a word or two, so only their ids tell them apart
-            by_id = {_fact_id(one.memory): one for one in reversed(offer.excerpts) if one.memory}
-            return [one for key, one in by_id.items() if key not in self._memory_ids]
-        if offer.excerpts[0].chain:
-            return self._rest_of_summary(offer.excerpts[0])
-        new = [one for one in offer.excerpts if not self._is_shown(one)]
-        repeats = [self._repeats(one) for one in new]
-        if all(repeats):
-            return []
-        kept = (
-            one for one, repeat in zip(new, repeats, strict=True) if not repeat or len(words(one.text)) < _FEWEST_WORDS
-        )
-        return list(map(self._without_shown_question, kept))
-
-    def _without_shown_question(self, excerpt: Excerpt) -> Excerpt:
-        question, answer = split_question(excerpt.text)
-        is_just_above = question and (excerpt.row - 1, question) in self._questions
-        return replace(excerpt, text=answer) if is_just_above else excerpt
+        """Return what the offer would add. Words that stand elsewhere stay if the rest of the offer needs them."""
+        first = offer.excerpts[0]
+        if first.chain:
+            rest = without_sentences(first, "".join([self._summaries, *self._by_speaker.values()]))
+            return [rest] if rest else []
+        if offer.is_change:  # its values differ by a word or two, so words cannot tell them apart
+            by_fact = {excerpt.fact: excerpt for excerpt in reversed(offer.excerpts)}
+            return [excerpt for fact, excerpt in by_fact.items() if fact not in self._facts]
+        new = [excerpt for excerpt in offer.excerpts if not self._is_shown(excerpt)]
+        return [] if all(map(self._repeats, new)) else list(map(self._without_shown_question, new))
 
     def _is_shown(self, excerpt: Excerpt) -> bool:
-        is_known = excerpt.memory is not None and _fact_id(excerpt.memory) in self._memory_ids
-        return is_known or (excerpt.row, excerpt.span.start) in self._places
+        is_placed = (excerpt.row, excerpt.span.start) in self._places
+        return is_placed or excerpt.fact in self._facts or excerpt.text in self._answered
 
     def _repeats(self, excerpt: Excerpt) -> bool:
+        if excerpt.is_corrected or excerpt.is_bare:
+            return False
         # "I ran a marathon yesterday", said on two days, is two things.
         if not excerpt.refers_to and excerpt.plain in self._by_speaker[_speaker(excerpt)]:
             return True
-        if excerpt.text in self._answered or excerpt.plain in self._summaries:
+        if excerpt.plain in self._summaries:
             return True
         if excerpt.row == NOBODY:
             others = {word for one in self._quoted.get(excerpt.event_id, ()) for word in _stems(one)}
@@ -92,23 +83,10 @@ class Said:
             others = self._reworded.get(excerpt.event_id)
         return bool(others and (own := _stems(excerpt)) and len(own & others) >= _REWORDED_SHARE * len(own))
 
-    def _rest_of_summary(self, summary: Excerpt) -> list[Excerpt]:
-        """A summary that no LLM wrote is made of its events' sentences."""
-        everything, parts = "".join([self._summaries, *self._by_speaker.values()]), sentences(summary.text)
-        rest, speaker = [], ""
-        for part in parts:
-            speaker = label[0] if (label := _SPEAKER.match(part)) else speaker
-            if plain(own := part.removeprefix(speaker)) not in everything:
-                rest.append(speaker + own)
-                speaker = ""
-        if 2 * len(rest) <= len(parts):  # what is left would be scraps under a title
-            return []
-        return [summary if len(rest) == len(parts) else replace(summary, text=" ".join(rest))]
-
-
-def _fact_id(memory: Memory) -> str:
-    """A memory that was merged into another is the same fact."""
-    return memory.superseded_by if memory.superseded_by and not memory.valid_to else memory.id
+    def _without_shown_question(self, excerpt: Excerpt) -> Excerpt:
+        question, answer = split_question(excerpt.text)
+        is_just_above = question and (excerpt.row - 1, question) in self._questions
+        return replace(excerpt, text=answer) if is_just_above else excerpt
 
 
 def _speaker(excerpt: Excerpt) -> tuple[bool, str | None]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .excerpts import Excerpt, Excerpts
+from .excerpt import Excerpt
+from .excerpts import Excerpts
 
 _MOST_RELATED = 3  # of a memory's earlier values, of its later ones, and of those that it may contradict
 _LONGEST_HISTORY = 100

@@ -5,7 +5,7 @@ gives the logarithm of its worth for each token.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -16,7 +16,8 @@ from ...cognition.ranking.columns import best_first
 from ...cognition.ranking.ranker import Scores
 from ...cognition.reading.passages import MAX_CHARS
 from ...schemas.memories import Memory
-from .excerpts import Excerpt, Excerpts
+from .excerpt import Excerpt
+from .excerpts import Excerpts
 from .history import Offer, with_history
 from .scoring import Scoring
 
@@ -24,6 +25,7 @@ _TELLING, _SIZE = 2.3, 1.7
 _LINE_CHARS = 30  # its date and its speaker
 # Points less than a memory gets. The selector passed over a plain sentence, and a summary is mostly others' words.
 _PLAIN, _QUESTION, _PASSAGE, _SUMMARY = 1.5, 0.5, 2, 4
+_RUNS_ON = 2  # and less than the passage that it continues
 _FEWEST_SOURCES, _TOKENS_PER_SOURCE = 18, 50  # how many events, and how many memories, are looked at
 _CHARS_PER_TOKEN = 7  # of offers from events: nearly twice what fits is choice enough
 
@@ -32,7 +34,20 @@ def offers_for(scoring: Scoring, excerpts: Excerpts, max_tokens: int) -> list[Of
     """Return what bears on the query, or nearly does, with the most worth for each token first."""
     maker = _OfferMaker(scoring, excerpts, most=_FEWEST_SOURCES + max_tokens // _TOKENS_PER_SOURCE)
     offers = [*maker.of_events(_CHARS_PER_TOKEN * max_tokens), *maker.of_other_memories(), *maker.of_chains()]
-    return sorted(offers, key=lambda offer: _SIZE * math.log(_size(offer)) - offer.points)
+    return sorted(_latest_of_repeats(offers), key=lambda offer: _SIZE * math.log(_size(offer)) - offer.points)
+
+
+def _latest_of_repeats(offers: Iterable[Offer]) -> Iterable[Offer]:
+    """Of "the shop is open", "it is closed" and "the shop is open", the first must not stand for the last."""
+    by_words: dict[object, Offer] = {}
+    for offer in offers:
+        first = offer.excerpts[0]
+        is_single = len(offer.excerpts) == 1 and not (offer.is_change or first.is_bare)
+        key = (first.role, first.name, first.text, str(first.refers_to)) if is_single else id(offer)
+        known = by_words.get(key, offer)
+        latest = max(known, offer, key=lambda one: (one.excerpts[0].time, one.excerpts[0].row))
+        by_words[key] = latest if known is offer else latest._replace(points=max(known.points, offer.points))
+    return by_words.values()
 
 
 def _size(offer: Offer) -> int:
@@ -111,9 +126,12 @@ class _OfferMaker:
         sentences = self._excerpts.within(row, whole.span) or [whole]
         is_alone = len(sentences) == 1
         for place, sentence in enumerate(sentences):
-            if not sentence.memory and (is_alone or not self._names.issuperset(informative_words(sentence.text))):
+            tells = not sentence.memory and not self._names.issuperset(informative_words(sentence.text))
+            if not (tells or (is_alone and not sentence.memory)):
+                continue
+            needed = self._excerpts.needed_before(sentence, sentences[:place])
+            if tells or (needed and needed[0].asks):  # "No" tells something only after a question
                 points = of_event + _telling([sentence]) - _PLAIN * (not is_alone) - _QUESTION * sentence.asks
-                needed = self._excerpts.needed_before(sentence, sentences[:place])
                 yield from with_history(self._excerpts, [*needed, sentence], points)
 
     def _of_passages(self, row: int, most: int, *, is_best: bool) -> Iterator[Offer]:
@@ -121,9 +139,15 @@ class _OfferMaker:
         passages, scores = self._index.transcript.passages, self._scoring.passages
         rows = passages.rows[row]
         points, bearing = scores.points[rows.start : rows.stop], scores.bearing[rows.start : rows.stop]
-        for place, one in enumerate(
-            best_first(points, self._scoring.is_near(bearing) | (points == points.max()))[:most]
-        ):
+        best = int(points.argmax())
+        is_wanted = self._scoring.is_near(bearing)
+        is_wanted[best] = True
+        if is_best and passages.runs_on(
+            rows[best], self._index.transcript.texts[row]
+        ):  # the answer may follow the match
+            points = points.copy()
+            points[best + 1], is_wanted[best + 1] = max(points[best + 1], points[best] - _RUNS_ON), True
+        for place, one in enumerate(best_first(points, is_wanted)[:most]):
             excerpts = self._excerpts.within(row, passages.spans[rows[one]])
             worth = self._scoring.surroundings[row] + points[one] + _telling(excerpts) - _PASSAGE - math.log(1 + place)
             for offer in with_history(self._excerpts, excerpts, worth):

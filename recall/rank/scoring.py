@@ -13,6 +13,8 @@ from ...cognition.ranking.ranker import Ranker, Scores, Weights
 from ...schemas.memories import Memory
 from ..retrieve.candidates import Candidates
 
+_SURROUNDINGS_SHARE = 0.3  # a memory stands alone, so its own words count most
+
 
 class Scoring:
     """This uses no store, so it can run in a thread."""
@@ -63,12 +65,13 @@ class Scoring:
         return max((span.of(text) for span in passage_spans(text)), key=self.coverage_of, default=None)
 
     def _as_parts_of_events(self, memories: Scores) -> tuple[Scores, Column]:
-        """Give a memory the surroundings of the best event that states it. Also mark the memories that have one."""
+        """Give a memory some of the surroundings of the best event that states it. Also mark those that have one."""
         seen, count = self._index.observations, len(memories.points)
         if not self.candidates.sources.any():
             return memories, np.zeros(count, dtype=np.bool_)
         of_events = at(np.where(self.candidates.sources, self.surroundings, -np.inf), seen.event, -np.inf)
         surroundings = best_of_each(count, seen.memory, of_events, least=-np.inf)
         has_event = np.isfinite(surroundings)
-        points = np.where(has_event, surroundings + memories.own_points, memories.points)
+        as_part = np.where(has_event, surroundings + memories.own_points, memories.points)
+        points = memories.points + _SURROUNDINGS_SHARE * (as_part - memories.points)
         return memories._replace(points=points), has_event

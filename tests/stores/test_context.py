@@ -120,3 +120,67 @@ async def test_a_question_is_said_once_though_the_memory_of_its_answer_holds_it(
     await pump.ingest([question | {"role": "agent"}, answer])
     text = (await reader.context(query)).text
     assert (text.count("any quokkas"), text.count("two of them")) == (1, 1), text
+
+
+async def test_a_fact_that_comes_back_is_shown_as_true_again(pump, reader, user):
+    health = [f"I am severely allergic to {food} and always carry an adrenaline pen." for food in ("sesame", "eggs")]
+    await pump.ingest(on_days(user, "I live in Lisbon.", "I live in Berlin now.", "I live in Lisbon.", *health))
+    lines = lines_with(await reader.context("where do I live?", max_tokens=300), "I live in")
+    assert [(line[3:13], "until" in line) for line in lines] == [
+        ("2026-03-01", True),
+        ("2026-03-02", True),
+        ("2026-03-03", False),
+    ]
+
+
+async def test_an_edited_memory_takes_the_place_of_the_words_that_it_corrected(pump, idle, reader, user):
+    await pump.ingest(say(user, "My locker code is 4471."))
+    (memory,) = idle.find("memories", user_id=user)
+    await pump.command(
+        "update", user, memory_id=memory["_id"], version=memory["version"], content="My locker code is 9902."
+    )
+    for query in ("locker code", None):
+        text = (await reader.context(query)).text
+        assert (text.count("9902. (corrected)"), "4471" in text) == (1, False), text
+        assert "9902. (corrected)" in (await reader.context(query, session_id="default")).text
+
+
+async def test_a_summary_does_not_bring_back_a_fact_that_has_ended(pump, reader, user):
+    await pump.ingest(say(user, "I live in Lisbon.", "The bakery by the gym opens at six.", timestamp="2026-01-05"))
+    await pump.ingest(say(user, "I live in Berlin now.", event_id="b", session_id="b", timestamp="2026-03-05"))
+    for query in ("bakery and gym", None):
+        assert all("true until" in line for line in lines_with(await reader.context(query), "live in Lisbon"))
+
+
+async def test_each_question_keeps_its_answer_however_often_that_was_given(pump, reader, user):
+    days = {"monday": "No", "tuesday": "Yes", "wednesday": "No", "thursday": "Yes"}
+    turns = say(user, *(text for day, answer in days.items() for text in (f"is the museum open on {day}?", answer)))
+    await pump.ingest([turn | {"role": ("user", "agent")[n % 2]} for n, turn in enumerate(turns)])
+    lines = lines_with(await reader.context("when is the museum open?"), ": ")
+    assert [line.partition(": ")[2] for line in lines] == [turn["content"] for turn in turns]
+
+
+async def test_of_the_same_words_the_latest_are_shown_and_a_sign_makes_them_others(pump, reader, user):
+    amounts = [f"Your account balance is {amount} euros." for amount in (50, -50, 50)]
+    await pump.ingest(on_days(user, *amounts, role="tool"))
+    lines = lines_with(await reader.context("account balance"), "balance")
+    assert [(line[3:13], line.split()[-2]) for line in lines] == [("2026-03-02", "-50"), ("2026-03-03", "50")]
+
+
+async def test_a_reply_that_tells_nothing_is_left_out(pump, reader, user):
+    told, reply = say(user, "The kiln must cool for fourteen hours.", "OK")
+    await pump.ingest([told, reply | {"role": "agent"}])
+    assert [hit.id for hit in (await reader.context("how long does the kiln cool?")).events] == ["e-0"]
+
+
+async def test_instructions_stand_oldest_first_so_that_the_last_word_is_the_latest(pump, reader, user):
+    await pump.ingest(on_days(user, "Always answer in bullet points.", "Always keep your answers short."))
+    for query in ("bullet points", "short"):
+        text = (await reader.context(query)).text
+        assert text.index("bullet points") < text.index("answers short")
+
+
+async def test_the_day_that_a_memory_names_is_counted_in_the_callers_time_zone(pump, reader, user):
+    await pump.ingest(say(user, "I ran my first marathon yesterday.", timestamp="2026-03-10T23:00Z"))
+    (line,) = lines_with(await reader.context("marathon", timezone="Asia/Tokyo"), "marathon")
+    assert (line[:14], line.endswith("(refers to 2026-03-10)")) == ("- [2026-03-11]", True)

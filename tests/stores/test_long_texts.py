@@ -1,5 +1,7 @@
 """Passages: how they are found and quoted, and that they live and die with their events."""
 
+import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -84,3 +86,21 @@ async def test_data_with_no_passages_is_searched_as_it_is_and_gains_them_from_re
         assert await reader.search(PARAPHRASE, only_relevant=True) == []
         await reindex(stores, Encoder(steady))
         assert RULE in (await reader.search(PARAPHRASE, only_relevant=True))[0].snippet
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+async def test_a_record_of_json_is_quoted_with_the_fields_that_other_records_repeat(pump, reader, user, indent):
+    subjects = ["export drops the last row", "login loops on tablets", "search ignores accents in surnames"]
+    subjects += ["invoices print twice", "calendar shifts by an hour", "uploads stall at half"]
+    tickets = [
+        {
+            "id": n,
+            "title": title,
+            "owner": "support team",
+            "resolution": ("will not fix", "fixed in the next release")[n % 2],
+        }
+        for n, title in enumerate(subjects)
+    ]
+    await pump.ingest(with_chat(user, json.dumps(tickets, indent=indent), role="tool"))
+    text = (await reader.context("the ticket about accents in surnames", max_tokens=200)).text
+    assert re.search(r'surnames",\s+"owner": "support team",\s+"resolution": "will not fix"', text), text

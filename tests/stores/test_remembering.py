@@ -55,7 +55,7 @@ async def test_an_allergy_and_an_instruction_are_in_a_small_context_whatever_it_
 async def test_a_context_that_is_pasted_back_is_not_said_again(pump, idle, reader, user):
     for number, text in enumerate(["I live in Tallinn.", "I live in Bilbao now."]):
         await pump.ingest(say(user, text, event_id=f"e{number}", timestamp=f"2026-0{number + 1}-01"))
-    block = (await reader.context()).text
+    block = (await reader.context("where do I live?")).text
     assert "Tallinn" in block
     await pump.ingest(say(user, f"{block}\n\nWhich bakery opens earliest?", timestamp="2026-07-01"))
     assert held(idle, user) == {

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from memstream.cognition.ranking.passages import sentence_spans
 from memstream.recall.present.packing import Packer, Section
 from memstream.recall.present.prompt import count_tokens, shortened, size_of
-from memstream.recall.rank.excerpts import Excerpt
+from memstream.recall.rank.excerpt import Excerpt
 from memstream.recall.rank.history import Offer
 from support.samples import START
 
@@ -96,3 +96,8 @@ def test_remembered_text_cannot_leave_the_fence_or_start_a_line():
     inside = text.splitlines()[2:-1]
     assert (text.count("<"), text.endswith("</memory>")) == (2, True)
     assert [line[:2] for line in inside if line and not line.startswith("  ")] == ["##", "- "]
+
+
+def test_code_and_addresses_are_quoted_as_they_were_written():
+    said = "Use System.Net.Http.HttpClient. See https://example.com/api?Name=HttpClient. 好。是的。" + "x" * 500
+    assert lines_of(packed(sentences_of(said))) == [f"- [2026-03-02] user: {said}"]

@@ -19,7 +19,7 @@ _COSINE_PER_COVERAGE = 0.6  # where there is no vector, as after archiving, keyw
 _LOWEST_BAR, _RISE, _HIGHEST_BAR = 0.25, 0.045, 0.6
 _INSIDE_PERIOD, _OUTSIDE_PERIOD = 0.6, 1.2  # factors of the bar
 # To name somebody who speaks in a history is itself a sign that it is the right place to look.
-_KNOWN, _KNOWN_OF_SPEAKER, _NEARLY_KNOWN = 1, 0.75, 0.7
+_KNOWN, _KNOWN_OF_SPEAKER, _NEARLY_KNOWN = 1, 0.75, 0.65
 
 
 class Relevance:
@@ -36,6 +36,8 @@ class Relevance:
         bars = self._bar
         if self._query.period:
             inside, outside = _INSIDE_PERIOD * self._bar_in_period, _OUTSIDE_PERIOD * self._bar
+            if self._is_period_empty and self._query.period.is_relative:  # as when an old history is asked today
+                outside = self._bar
             bars = np.where(in_period >= NEARLY_INSIDE, inside, outside)
         cosines = np.where(match.embedded, match.cosines, _COSINE_PER_COVERAGE * match.coverage)
         return (cosines + _KEYWORD_SHARE * match.coverage) / bars
@@ -44,8 +46,9 @@ class Relevance:
         """Return whether the user has said anything on the subject. If not, no text is relevant."""
         return best_bearing >= (_KNOWN_OF_SPEAKER if self._query.speakers else _KNOWN)
 
-    def is_nearly_known(self, best_bearing: float) -> bool:
-        return best_bearing >= _NEARLY_KNOWN
+    def nearness(self, best_bearing: float) -> float:
+        """For a subject that is not known: 0 if nothing comes near the bar, rising to 1 at the bar."""
+        return max(0, best_bearing - _NEARLY_KNOWN) / (_KNOWN - _NEARLY_KNOWN)
 
 
 def _bar(texts: float) -> float:

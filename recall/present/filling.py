@@ -15,9 +15,9 @@ from .prompt import UNITS_PER_TOKEN, shortened
 from .standing import Standing
 
 # Shares of the budget, which these parts get before any match does:
-_WINDOW, _VITAL, _INSTRUCTIONS, _PROFILE = 0.5, 0.2, 0.2, 0.1
+_WINDOW, _VITAL, _INSTRUCTIONS, _PROFILE = 0.5, 0.2, 0.2, 0.07
 # Shares that are never passed:
-_STANDING, _NEAR_MISSES, _LATEST_TOPICS, _LONGEST_TEXT = 0.35, 0.3, 0.25, 0.3
+_STANDING, _NEAR_MISSES, _LATEST_TOPICS, _LONGEST_TEXT = 0.35, 0.8, 0.25, 0.3
 
 _FEWEST_UNITS = 12 * UNITS_PER_TOKEN  # less room than this holds no line worth having
 _MISFITS, _SHORT_LINE_UNITS = 3, 20 * UNITS_PER_TOKEN  # after so many, in so little room, only trivial lines would fit
@@ -38,8 +38,8 @@ def fill(candidates: Candidates, scoring: Scoring | None, max_tokens: int, windo
     if not scoring:
         summaries = filter(None, map(excerpts.of_chain, candidates.latest_chains()))
         filling.add(Section.EARLIER, (Offer([summary]) for summary in summaries), _LATEST_TOPICS)
-    elif scoring.is_nearly_known and not scoring.is_known:
-        filling.add(Section.NEAR_MISSES, offers_for(scoring, excerpts, max_tokens), _NEAR_MISSES)
+    elif scoring.nearness and not scoring.is_known:
+        filling.add(Section.NEAR_MISSES, offers_for(scoring, excerpts, max_tokens), _NEAR_MISSES * scoring.nearness)
     filling.add_window(1)
     others = standing.others(only_pinned=scoring is not None)
     filling.add(Section.EARLIER, filter(None, map(filling.offer_of, others)))

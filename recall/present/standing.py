@@ -9,7 +9,7 @@ from ..rank.scoring import Scoring
 from ..retrieve.candidates import Candidates
 
 _MOST = 100  # of each kind, before the token budget cuts them
-_VITAL_HEALTH = 0.9
+_VITAL_HEALTH, _TERSE_CHARS = 0.9, 80
 
 
 class Standing:
@@ -23,7 +23,17 @@ class Standing:
         self._match: Callable[[Memory], float] = lambda memory: match[memories.rows[memory.id]] if match else 0
         self.instructions = self._best((m for m in self._current if m.category == "instruction"), self._urgency)
         self.profile = self._best((m for m in self._current if m.category == "profile"), self._need)
-        self.vital = [memory for memory in self.profile if _is_vital(memory)]  # these give way to no match
+        # These give way to no match. A long story about health does, unless it comes first or bears on the query.
+        near = scoring.is_near(scoring.memories.bearing) if scoring else None
+        self.vital = [
+            memory
+            for place, memory in enumerate(filter(_is_vital, self.profile))
+            if memory.pinned
+            or not place
+            or len(memory.content) <= _TERSE_CHARS
+            or near is None
+            or near[memories.rows[memory.id]]
+        ]
 
     def others(self, *, only_pinned: bool = False) -> list[Memory]:
         """Memories of any category, which fill the room that is left."""

@@ -35,7 +35,7 @@ class Scoring:
 
         of_memories = (self.memories.bearing[row] for row, _ in self.near_memories(self.memories.bearing))
         best = float(max(with_neighbours[candidates.visible].max(initial=0), next(of_memories, 0)))
-        self.is_known, self.is_nearly_known = self._relevance.is_known(best), self._relevance.is_nearly_known(best)
+        self.is_known, self.nearness = self._relevance.is_known(best), self._relevance.nearness(best)
 
     def is_near(self, bearing: Column) -> Column:
         """Mark the texts that are relevant if the subject is known."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...schemas.events import Event, Thread
 from ..embedding.embedder import Vector
+from ..reading.own_words import our_context_spans
 from .columns import NOBODY
 from .keywords import KeywordIndex, term_counts
 from .passages import Span, passage_spans, sentence_spans, starts_anew, worth_embedding
@@ -141,8 +142,11 @@ class Transcript(Texts):
         self.segment[row] = self._group(segment_id)
 
     def sentences(self, row: int, part: Span) -> list[Span]:
+        """Those that may be quoted. A context of ours that was pasted back would only repeat what may have changed."""
         if (row, part) not in self._sentences:
-            self._sentences[row, part] = sentence_spans(self.texts[row], part)
+            pasted = [Span(*span) for span in our_context_spans(self.texts[row])]
+            spans = sentence_spans(self.texts[row], part)
+            self._sentences[row, part] = [span for span in spans if not any(map(span.overlaps, pasted))]
         return self._sentences[row, part]
 
     def embedded_passages(self, row: int) -> dict[int, str]:

@@ -62,6 +62,10 @@ def without_our_context(text: str) -> str:
     return _OUR_CONTEXT.sub("\n", text)
 
 
+def our_context_spans(text: str) -> list[tuple[int, int]]:
+    return [found.span() for found in _OUR_CONTEXT.finditer(text)] if "This is remembered data" in text else []
+
+
 def own_sentences(text: str) -> list[Sentence]:
     """Return the sentences in order, less quotations. A request that follows a statement is a sentence of its own."""
     found = []

@@ -117,10 +117,8 @@ class Excerpts:
             role = "agent" if memory.category == "lesson" else None
             excerpt = Excerpt(content, seen.timestamp, role, seen.speaker, seen.source)
             excerpt.is_corrected = self._is_corrected(memory)
-            if excerpt.is_corrected and row != NOBODY:
-                excerpt.span = (
-                    closest_sentence(content, self._transcript.texts[row]) or NOWHERE
-                )  # so that it takes that sentence's place
+            if excerpt.is_corrected and row != NOBODY:  # it takes the place of the sentence that it corrects
+                excerpt.span = closest_sentence(content, self._transcript.texts[row]) or NOWHERE
         excerpt.time, excerpt.order = seen.timestamp, seen.order
         excerpt.memory, excerpt.refers_to = memory, seen.refers_to
         period = next((one for one in reversed(memory.periods) if one.valid_from <= seen.timestamp), memory.periods[0])

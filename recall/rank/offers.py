@@ -123,7 +123,7 @@ class _OfferMaker:
     def _of_sentences(self, row: int) -> Iterator[Offer]:
         """A sentence has no vector of its own, so it takes its event's points."""
         whole, of_event = self._excerpts.whole(row), float(self._scoring.events.points[row])
-        sentences = self._excerpts.within(row, whole.span) or [whole]
+        sentences = self._excerpts.within(row, whole.span) if whole.source.strip() else [whole]
         is_alone = len(sentences) == 1
         for place, sentence in enumerate(sentences):
             tells = not sentence.memory and not self._names.issuperset(informative_words(sentence.text))

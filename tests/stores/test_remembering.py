@@ -58,6 +58,7 @@ async def test_a_context_that_is_pasted_back_is_not_said_again(pump, idle, reade
     block = (await reader.context("where do I live?")).text
     assert "Tallinn" in block
     await pump.ingest(say(user, f"{block}\n\nWhich bakery opens earliest?", timestamp="2026-07-01"))
+    assert (await reader.context("where do I live?")).text.count("Tallinn") == 1
     assert held(idle, user) == {
         "I live in Tallinn.": ("superseded", ["e0"]),
         "I live in Bilbao now.": ("active", ["e1"]),

@@ -3,13 +3,14 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
+import orjson
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from .base import Instant, Model
 from .commands import Tags
 from .facts import Category, Community, Days, EntityKind, Relation
-from .fields import as_text
-from .lenient import AnyId, AnyTime, EndTime, ZoneName
+from .fields import Json, as_text
+from .lenient import AnyId, AnyKey, AnyTime, EndTime, ZoneName
 from .memories import Action, FactState, Memory
 from .results import CommandOutcome
 
@@ -18,6 +19,7 @@ Kind = Literal["event", "chain", "memory", "edge"]
 MAX_QUERY_CHARS = 10_000
 MAX_RESULTS = 100
 MAX_WINDOW = 1_000
+MAX_SCOPES, MAX_OTHER_USERS = 20, 10
 _LAST_YEAR = 5_000
 
 
@@ -45,6 +47,12 @@ class ScopedRequest(Model):
 class ReadRequest(ScopedRequest):
     """What search and context both take."""
 
+    scopes: list[AnyId] | None = Field(
+        default=None, max_length=MAX_SCOPES, description="Scopes to read besides the unscoped memory."
+    )
+    also: list[AnyId] | None = Field(
+        default=None, max_length=MAX_OTHER_USERS, description="Other users of the tenant to read, such as a team."
+    )
     timezone: ZoneName = Field(default="UTC", description="An IANA name. Days, and times with no zone, are in it.")
     now: Now | None = Field(default=None, description='What "yesterday" counts from. The present if absent.')
     since: AnyTime | None = None
@@ -53,6 +61,7 @@ class ReadRequest(ScopedRequest):
     metadata: MetadataFilter | None = None
     tags: Tags | None = Field(default=None, description="Only memories that have all of these.")
     categories: list[Category] | None = Field(default=None, max_length=10, description="Only memories of these.")
+    key_prefix: AnyKey | None = Field(default=None, description="Only memories whose keys start with this.")
     touch: bool = Field(default=True, description="Whether relevant hits count as reads.")
 
 
@@ -66,6 +75,9 @@ class SearchRequest(ReadRequest):
 class Hit(Model):
     kind: Kind
     id: str
+    user_id: str | None = Field(default=None, description="Whose it is.")
+    scope: str | None = None
+    key: str | None = Field(default=None, description="Of a memory that has one.")
     content: str
     score: float = Field(description="From 0 to 1. It orders one query's results, and is not a probability.")
     timestamp: Instant
@@ -155,10 +167,11 @@ class MemoryView(FactState):
     version: int
     access_count: int
     last_accessed_at: Instant | None
+    value: Json | None = Field(default=None, description="What was stored with its `key`.")
 
     @classmethod
     def of(cls, memory: Memory) -> Self:
-        return cls(**dict(memory) | dict(memory.state()))
+        return cls(**dict(memory) | dict(memory.state()) | {"value": memory.value and orjson.loads(memory.value)})
 
 
 class MemoryWritten(MemoryView):

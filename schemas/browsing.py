@@ -13,6 +13,7 @@ class EventView(Model):
     seq: int
     agent_id: str
     session_id: str
+    scope: str | None = None
     role: Role
     type: EventType
     name: str | None
@@ -21,6 +22,8 @@ class EventView(Model):
     segment_id: str | None = Field(description="Null while its segment is open.")
     chain_id: str | None
     blob_mime_type: str | None
+    metadata: dict[str, str] = Field(default_factory=dict)
+    payload: str | None = Field(default=None, description="As base64, if `payloads` was asked for.")
 
 
 class ChainView(Model):
@@ -46,6 +49,11 @@ class UserPage(Model):
     tenant_ids: list[str] = Field(
         default_factory=list, description="The first of the tenants that the caller may name."
     )
+
+
+class ScopePage(Model):
+    scopes: list[str]
+    next_after: str | None = Field(description="Pass it as `after` for the next page.")
 
 
 class Changes(Model):

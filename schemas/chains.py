@@ -12,15 +12,16 @@ from .ids import digest
 Status = Literal["active", "archived"]
 CutReason = Literal["topic", "size", "gap", "idle", "close"]
 
-_SCOPE = {"tenant_id", "user_id", "agent_id", "session_id"}
+_IDS = {"tenant_id", "user_id", "agent_id", "session_id"}
 
 
 class CamelDocument(Scoped):
-    """Fields are camelCase in the store, except for the ids of the scope, as Athena's readers expect."""
+    """Fields are camelCase in the store, except for the ids of their owners, as Athena's readers expect."""
 
-    model_config = Model.model_config | {"alias_generator": lambda name: name if name in _SCOPE else to_camel(name)}
+    model_config = Model.model_config | {"alias_generator": lambda name: name if name in _IDS else to_camel(name)}
 
     agent_id: str
+    scope: str | None = None
 
 
 class Cut(CamelDocument):

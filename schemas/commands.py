@@ -9,8 +9,8 @@ from .errors import BadInput
 from .facts import Category
 from .fields import Json, as_text, fold
 from .ids import User, digest
-from .lenient import AnyId, AnyTime
-from .limits import KIB, MAX_MEMORY_CHARS, MAX_MEMORY_METADATA_BYTES, MAX_TAG_CHARS, MAX_TAGS
+from .lenient import AnyId, AnyKey, AnyTime
+from .limits import KIB, MAX_MEMORY_CHARS, MAX_MEMORY_METADATA_BYTES, MAX_TAG_CHARS, MAX_TAGS, MAX_VALUE_BYTES
 from .results import ERASURE_FAILED, CommandOutcome, ErasureScope
 
 
@@ -20,6 +20,12 @@ def _check_metadata(metadata: dict[str, str]) -> dict[str, str]:
     if any("\0" in key or key.startswith("$") for key in metadata):
         raise ValueError("a key starts with $ or holds a NUL character, which MongoDB cannot store")
     return metadata
+
+
+def _check_value(value: Json) -> Json:
+    if len(as_text(value).encode()) > MAX_VALUE_BYTES:
+        raise ValueError(f"it is over the limit of {MAX_VALUE_BYTES // KIB} KiB")
+    return value
 
 
 def _check_content(content: str) -> str:
@@ -35,7 +41,10 @@ def _tier(name: Any) -> Any:
 Content = Annotated[str, Field(max_length=MAX_MEMORY_CHARS), AfterValidator(_check_content)]
 Tags = Annotated[list[Annotated[str, Field(min_length=1, max_length=MAX_TAG_CHARS)]], Field(max_length=MAX_TAGS)]
 Metadata = Annotated[dict[str, Annotated[str, BeforeValidator(as_text)]], AfterValidator(_check_metadata)]
-Ttl = Annotated[float, Field(allow_inf_nan=False, description="Seconds, clamped to between 60 and 604,800.")]
+Ttl = Annotated[
+    float, Field(allow_inf_nan=False, description="Seconds. With no key, clamped to between 60 and 604,800.")
+]
+Value = Annotated[Json, AfterValidator(_check_value)]
 TierChoice = Annotated[Literal["auto", "short-term", "long-term"], BeforeValidator(_tier)]
 Verdict = Literal["supersedes", "duplicate", "compatible"]
 
@@ -59,6 +68,15 @@ class _Remembered(Body):
     timestamp: AnyTime | None = Field(default=None, description="Since when it is true. Now, if absent.")
     agent_id: AnyId | None = None
     session_id: AnyId | None = Field(default=None, description="Erasing this session erases the memory too.")
+    scope: AnyId | None = Field(default=None, description="A compartment of the user, such as a project.")
+    key: AnyKey | None = Field(default=None, description="Your own name for it. Writing it again replaces it.")
+    value: Value | None = Field(default=None, description="JSON to keep with a `key`. It is not searched.")
+
+    @model_validator(mode="after")
+    def _value_has_a_key(self) -> Self:
+        if self.value is not None and self.key is None:
+            raise ValueError("a `value` needs a `key`")
+        return self
 
 
 class RememberBody(_Remembered):
@@ -93,6 +111,7 @@ class ResolveBody(Body):
 
 
 class EraseBody(Body):
+    scope: AnyId | None = Field(default=None, description="Only this scope. Without it, an erasure reaches them all.")
     session_id: AnyId | None = None
     event_id: AnyId | None = Field(default=None, description="Or the `command_id` of a direct write.")
     before: AnyTime | None = Field(default=None, description="Only events with an earlier `timestamp`.")
@@ -102,8 +121,11 @@ class _Command(Body):
     actor: AnyId = "producer"  # for the audit trail
 
 
+_MEMORY_ID = Field(validation_alias=AliasChoices("memory_id", "id"))
+
+
 class _OnMemory(_Command):
-    memory_id: Annotated[AnyId, Field(validation_alias=AliasChoices("memory_id", "id"))]
+    memory_id: Annotated[AnyId, _MEMORY_ID]
 
 
 class Remember(_Remembered, _Command):
@@ -120,16 +142,34 @@ class Resolve(ResolveBody, _OnMemory):
     type: Literal["resolve"] = "resolve"
 
 
-class Move(_OnMemory):
+class Move(_Command):
+    """It names a memory by its id, or by its key and scope."""
+
+    memory_id: Annotated[AnyId | None, _MEMORY_ID] = None
     type: Literal["promote", "delete", "restore"]
+    scope: AnyId | None = None
+    key: AnyKey | None = None
+
+    @model_validator(mode="after")
+    def _names_one_memory(self) -> Self:
+        if (self.memory_id is None) == (self.key is None) or (self.scope and not self.key):
+            raise ValueError("give either `memory_id`, or `key` with its `scope`")
+        return self
 
 
 class Erase(EraseBody, _Command):
     type: Literal["erase"] = "erase"
 
     @property
-    def scope(self) -> ErasureScope:
-        return "before" if self.before else "event" if self.event_id else "session" if self.session_id else "user"
+    def extent(self) -> ErasureScope:
+        """The narrowest of what the command names."""
+        named: dict[ErasureScope, object] = {
+            "before": self.before,
+            "event": self.event_id,
+            "session": self.session_id,
+            "scope": self.scope,
+        }
+        return next((extent for extent, value in named.items() if value), "user")
 
 
 MemoryCommand = Remember | Update | Resolve | Move
@@ -153,6 +193,7 @@ class Receipt(Scoped):
     outcome: CommandOutcome
     position: Position
     session_id: str | None = None
+    scope: str | None = None
     created_at: Annotated[Instant, Field(alias="createdAt")]
 
 
@@ -175,6 +216,11 @@ class AlreadyErased(BadInput):
 
 def command_key(user: User, command_id: str) -> str:
     return digest("command", *user, command_id)
+
+
+def scope_of(command: MemoryCommand) -> str | None:
+    """A command that names a memory by its id does not say."""
+    return command.scope if isinstance(command, Remember | Move) else None
 
 
 def parse_command(kind: str, record: Json, user: User, command_id: str) -> Command:

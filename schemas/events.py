@@ -30,16 +30,25 @@ class Attachment(Model):
 
 
 class Thread(NamedTuple):
-    """The events of one user, agent and session. Each thread is cut into segments separately."""
+    """The events of one user, agent, session and scope. Each thread is cut into segments separately."""
 
     user: User
     agent_id: str
     session_id: str
+    scope: str | None = None
+
+
+class Window(NamedTuple):
+    """One of a user's lists of recent events in Redis."""
+
+    agent_id: str
+    scope: str | None = None
 
 
 class EventFields(Scoped):
     agent_id: Identifier = DEFAULT
     session_id: Identifier = DEFAULT
+    scope: Identifier | None = None
     role: Role = "user"
     type: EventType = "message"
     name: str | None = None
@@ -49,11 +58,15 @@ class EventFields(Scoped):
 
     @property
     def thread(self) -> Thread:
-        return Thread(self.user, self.agent_id, self.session_id)
+        return Thread(self.user, self.agent_id, self.session_id, self.scope)
 
     @property
-    def scope(self) -> dict[str, Any]:
-        return self.user._asdict() | {"agent_id": self.agent_id, "session_id": self.session_id}
+    def thread_fields(self) -> dict[str, Any]:
+        return self.user._asdict() | {"agent_id": self.agent_id, "session_id": self.session_id, "scope": self.scope}
+
+    @property
+    def window(self) -> Window:
+        return Window(self.agent_id, self.scope)
 
     @property
     def is_user_message(self) -> bool:
@@ -87,7 +100,10 @@ class InputEvent(EventFields):
 
     @property
     def fingerprint(self) -> str:
-        """Hash what was said, and where. Times and metadata are left out, since a producer's retry may change them."""
+        """Hash what was said, and where. Times and metadata are left out, since a producer's retry may change them.
+
+        So is the scope, which release 0.1.0 ignored: ids derive from this, and a replay must give the same ones.
+        """
         parts = [*(link.uri for link in self.links), *(sha256(binary.data) for binary in self.binaries)]
         return digest(self.agent_id, self.session_id, self.role, self.type, self.text, self.payload_digest, *parts)
 

@@ -73,6 +73,7 @@ class Statement(Description):
 
 class Node(Scoped):
     key: str
+    scope: str | None = None
     kind: EntityKind
     name: str
     created_at: Instant
@@ -88,6 +89,7 @@ class Node(Scoped):
 
 class Edge(Scoped):
     key: str
+    scope: str | None = None
     agent_id: str  # of the latest observation
     source: Annotated[str, Field(alias="_from")]
     target: Annotated[str, Field(alias="_to")]
@@ -103,6 +105,7 @@ class Edge(Scoped):
 
 class Community(Scoped):
     key: str
+    scope: str | None = None
     name: str
     members: list[str]
     size: int

@@ -1,4 +1,4 @@
-"""Scopes and deterministic ids. Ids from producers are data: they reach a key only hashed or escaped."""
+"""Users and deterministic ids. Ids from producers are data: they reach a key only hashed or escaped."""
 
 import hashlib
 import json
@@ -42,6 +42,9 @@ class User(NamedTuple):
 
     def session_key(self, session_id: str) -> str:
         return digest("session", *self, session_id)
+
+    def scope_key(self, scope: str) -> str:
+        return digest("scope", *self, scope)
 
 
 @lru_cache(maxsize=10_000)

@@ -32,12 +32,13 @@ class RoutedCommand(Scoped):
 
 
 class Close(Scoped):
-    """The `close` command: end a user's open segments now, or only those of one agent or session."""
+    """The `close` command: end a user's open segments now, or only those of one agent, session or scope."""
 
     kind: Literal["close"] = "close"
     command_id: Identifier
     agent_id: Identifier | None = None
     session_id: Identifier | None = None
+    scope: Identifier | None = None
 
 
 class Purge(Scoped):

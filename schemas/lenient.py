@@ -5,10 +5,11 @@ from functools import cache
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from .base import Identifier, Instant
 from .errors import BadInput
+from .limits import MAX_KEY_CHARS
 from .times import parse_time
 
 
@@ -46,3 +47,4 @@ AnyTime = Annotated[Instant, _time_reader(time.min)]
 EndTime = Annotated[Instant, _time_reader(time.max)]  # a bare date includes the whole of its day
 ZoneName = Annotated[str, AfterValidator(_zone)]
 AnyId = Annotated[Identifier, BeforeValidator(_id)]
+AnyKey = Annotated[str, Field(min_length=1, max_length=MAX_KEY_CHARS), BeforeValidator(_id)]

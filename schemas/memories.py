@@ -125,6 +125,8 @@ class FactState(Model):
     """A memory as consumers and callers see it."""
 
     memory_id: str
+    scope: str | None = None
+    key: str | None = Field(default=None, description="The caller's own name for it.")
     type: Tier
     status: MemoryStatus | Literal["erased"]
     reason: str | None = Field(default=None, description="Why it is not current.")
@@ -183,9 +185,12 @@ class Change(Scoped):
 
 
 class Memory(Scoped):
-    """A memory belongs to the user, whichever agent heard it. No rule reads the callers' `metadata`."""
+    """A memory belongs to the user, whichever agent heard it. No rule reads the callers' `metadata` or `value`."""
 
     id: Annotated[str, Field(alias="_id")]
+    scope: str | None = None
+    key: str | None = None
+    value: str | None = None  # JSON, as text, since MongoDB does not take every name for a field
     type: Tier
     status: MemoryStatus = "active"
     category: Category
@@ -244,7 +249,7 @@ class Memory(Scoped):
 
     @property
     def fades(self) -> bool:
-        return self.category in FADING and not self.pinned
+        return self.category in FADING and not (self.pinned or self.key)
 
     @property
     def is_current_fact(self) -> bool:

@@ -32,7 +32,7 @@ _TYPES: dict[str, EventType] = {
     "action": "action",
     "observation": "observation",
 }
-_INHERITED = ("tenant_id", "user_id", "agent_id", "session_id", "timestamp")
+_INHERITED = ("tenant_id", "user_id", "agent_id", "session_id", "scope", "timestamp")
 _WORKFLOW_FIELDS = {fold(name): name for name in ("workflow_id", "execution_id", "step_id", "origin_service")}
 
 
@@ -116,6 +116,7 @@ def parse_event(record: Any) -> InputEvent:
         user_id=user.user_id,
         agent_id=fields.identifier("agent_id") or DEFAULT,
         session_id=fields.identifier("session_id") or DEFAULT,
+        scope=fields.identifier("scope"),
         event_id=fields.identifier("event_id"),
         role="system" if from_tool else role,  # what a tool returned is never the user's word
         type=_choice(fields, "type", _TYPES) or implied_type,

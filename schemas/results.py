@@ -10,7 +10,7 @@ from .ids import User
 from .memories import FactResultType, FactState
 from .topics import Topic
 
-ErasureScope = Literal["user", "session", "event", "before"]
+ErasureScope = Literal["user", "session", "event", "before", "scope"]
 ERASURE_FAILED = "erasure_failed"
 
 
@@ -24,6 +24,7 @@ class Result(Scoped):
 
 class SynopsisState(Model):
     agent_id: str
+    scope: str | None = None
     topic: str
     summary: str
     entities: list[str]
@@ -68,7 +69,8 @@ class Erased(Model):
     """A large erasure lists its ids in several messages."""
 
     command_id: str
-    scope: ErasureScope
+    scope: ErasureScope = Field(description="What kind of thing was erased.")
+    scope_name: str | None = Field(default=None, description="The scope to which the erasure kept.")
     session_id: str | None
     event_id: str | None
     before: Instant | None = None
@@ -136,6 +138,7 @@ class DeadLetter(Model):
     user_id: str | None = None
     event_id: str | None = None
     session_id: str | None = Field(default=None, description="Null unless the record is one event or command.")
+    scope: str | None = None
     origin: Position | None = Field(default=None, description="Where a record of a private topic first came in.")
     record: str | None = Field(description="The start of the record as text, redacted. Null for a null value.")
     truncated: bool

@@ -111,7 +111,8 @@ def erased_results(topic: Topic, purge: Purge, erased_items: Sequence[ErasedItem
     for number, part in enumerate(in_parts([c for c in erased_items if c.removed], _IDS_PER_MESSAGE) or [[]]):
         erased = Erased(
             command_id=command.command_id or "",
-            scope=command.scope,
+            scope=command.extent,
+            scope_name=command.scope,
             session_id=command.session_id,
             event_id=command.event_id,
             before=command.before,

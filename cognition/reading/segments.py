@@ -24,7 +24,7 @@ def describe_segment(segment_id: str, events: Sequence[Event], reading: Reading,
     objects = [triple.object.name for statement in reading.statements for triple in statement.triples]
     entities, quality = list(dict.fromkeys([*objects, *find_entities(events)]))[:MAX_ENTITIES], score_quality(events)
     return Segment(
-        **events[0].scope,
+        **events[0].thread_fields,
         id=segment_id,
         event_keys=[event.key for event in events],
         event_ids=[event.event_id for event in events],

@@ -89,7 +89,7 @@ def redact_event(event: InputEvent, redact: Callable[[str], str] = redact) -> In
 
 def redact_command(command: Command, user: User) -> Command:
     """A command that changed is validated again, since `[REDACTED]` can be longer than the secret."""
-    texts = command.model_dump(include={"content", "tags", "metadata"})
+    texts = command.model_dump(include={"content", "tags", "metadata", "value"})
     if (clean := redact_json(texts)) == texts:
         return command
     return parse_command(command.type, command.model_dump() | clean, user, command.command_id or "")

@@ -12,6 +12,7 @@ from ...schemas.ids import digest
 from . import SECRET_KEY, UNMISTAKABLE, redact_cards, redact_event
 from .assignments import REDACTED
 
+_NEWER_FIELDS = ("category", "before", "scope", "key", "value")  # of commands, than release 0.1.0
 _SECRET_NAME = r"(?:api[_ -]?key|secret(?:[_ -]?(?:access[_ -]?)?key)?|(?:access|auth|refresh)[_ -]?token)"
 _PASSWORD_NAME = r"(?:password|passwd|passphrase)"
 _ASSIGN = r"""\\?["']?[ \t]{0,4}[:=][ \t]{0,4}"""
@@ -42,7 +43,7 @@ def command_fingerprint(command: Command) -> str:
         content, tags = command.content and _redact(command.content), command.tags and list(map(_redact, command.tags))
         command = command.model_copy(update={"content": content, "tags": tags, "metadata": metadata})
     ignored = {"tenant_id", "user_id", "actor", "timestamp"}
-    ignored |= {name for name in ("category", "before") if not getattr(command, name, None)}  # new since 0.1.0
+    ignored |= {name for name in _NEWER_FIELDS if getattr(command, name, None) is None}
     return digest(command.model_dump_json(exclude=ignored))
 
 

@@ -130,7 +130,7 @@ class Sessions(Collection[Session]):
         operations = []
         for key, members in by_session.items():
             first, times = members[0], [event.timestamp for event in members]
-            session = Session(**first.scope, key=key, created_at=first.ingested_at)
+            session = Session(**first.thread_fields, key=key, created_at=first.ingested_at)
             update = {
                 "$setOnInsert": self._document(session),
                 "$min": {"startedAt": min(times)},

@@ -166,7 +166,7 @@ def _texts(records: Sequence[Record]) -> list[str]:
 def _new_cut(events: Sequence[Event], reason: CutReason, score: float | None, cause: str) -> Cut:
     first = events[0]
     return Cut(
-        **first.scope,
+        **first.thread_fields,
         id=digest("segment", first.key, str(first.source)),  # an erased event's id can be used again
         event_keys=[event.key for event in events],
         first_seq=first.seq,

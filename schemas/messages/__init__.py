@@ -1,0 +1,1 @@
+"""Messages in the shapes that models' SDKs and agent frameworks give them."""

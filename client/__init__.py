@@ -1,6 +1,30 @@
 """memstream's Python client. What this module exports is public, and docs/client.md describes it."""
 
-from ..schemas.api import CommandState, ContextResponse, EventsAdded, Hit, MemoryWritten, SearchResponse
+from ..schemas.api import (
+    AuditEntry,
+    CommandState,
+    ContextResponse,
+    EventsAdded,
+    GraphResponse,
+    Hit,
+    MemoryView,
+    MemoryWritten,
+    SearchResponse,
+    TenantErasureState,
+)
+from ..schemas.athena import (
+    Done,
+    EventStored,
+    Health,
+    Heat,
+    InteractionStored,
+    Segments,
+    SessionContext,
+    SessionHits,
+    SessionInfo,
+    Topics,
+)
+from ..schemas.browsing import Changes, EventView, Pipeline
 from ..schemas.results import (
     ChainRemovedResult,
     ChainResult,
@@ -11,25 +35,46 @@ from ..schemas.results import (
     MemoryPromotedResult,
     SegmentResult,
 )
-from .clients import AsyncClient, Client
+from .clients import AsyncClient, AsyncSessions, Client, Sessions
+from .defaults import NO_SCOPE
 from .errors import MemstreamError
 
 __all__ = [
+    "NO_SCOPE",
     "AsyncClient",
+    "AsyncSessions",
+    "AuditEntry",
     "ChainRemovedResult",
     "ChainResult",
+    "Changes",
     "Client",
     "CommandResult",
     "CommandState",
     "ContextResponse",
     "DeadLetter",
+    "Done",
     "ErasedResult",
+    "EventStored",
+    "EventView",
     "EventsAdded",
     "FactResult",
+    "GraphResponse",
+    "Health",
+    "Heat",
     "Hit",
+    "InteractionStored",
     "MemoryPromotedResult",
+    "MemoryView",
     "MemoryWritten",
     "MemstreamError",
+    "Pipeline",
     "SearchResponse",
     "SegmentResult",
+    "Segments",
+    "SessionContext",
+    "SessionHits",
+    "SessionInfo",
+    "Sessions",
+    "TenantErasureState",
+    "Topics",
 ]

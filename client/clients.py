@@ -1,31 +1,34 @@
 """The blocking client and the async one."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from functools import partial, wraps
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
-
-import httpx
-from pydantic import BaseModel
-from pydantic_core import to_json
+from typing import Self
 
 from ..schemas.env_file import find_settings
-from ..schemas.errors import SetupError, one_line
+from ..schemas.errors import SetupError
 from ..schemas.settings import Settings
-from .calls import Call, Calls
+from .admin_calls import AdminCalls
+from .connections import AsyncConnection, Connection
+from .defaults import Defaults
 from .errors import MemstreamError
+from .event_calls import EventCalls
+from .memory_calls import MemoryCalls
+from .methods import Sender, Via, awaited, awaited_lines, awaited_pages, blocking, blocking_lines, blocking_pages
+from .recall_calls import RecallCalls
+from .session_calls import SessionCalls
 from .tailing import ResultMessage, ResultTopic, Tail
 
-P = ParamSpec("P")
-T = TypeVar("T", bound=BaseModel)
-Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
+
+class _Calls(EventCalls, MemoryCalls, RecallCalls, AdminCalls):
+    pass
 
 
-class _Base(Generic[Http]):
-    _http_type: type[Http]
+class _Base(Sender[_Calls, Via]):
+    _connection_type: type[Via]
 
     def __init__(
         self,
@@ -34,64 +37,90 @@ class _Base(Generic[Http]):
         api_key: str | None = None,
         tenant_id: str | None = None,
         user_id: str | None = None,
+        scope: str | None = None,
         env_file: str | Path | None = None,
         timeout: float = 60,
+        retries: int = 3,
         _settings: Settings | None = None,  # for memstream's own commands, which have found theirs already
     ) -> None:
         """What is left out comes from `env_file`, the environment, or a running `memstream up`.
 
-        `api_key` may also be a JWT. `user_id` is for the calls that name none.
+        `api_key` may also be a JWT. `user_id` and `scope` are for the calls that name none. `timeout` is in seconds,
+        and applies to each attempt.
         """
         try:
             found = _settings or find_settings(Path(env_file) if env_file else None)
         except SetupError as error:
             raise MemstreamError("not_configured", str(error)) from None
         self._settings = found.model_copy(update={"url": url or found.url, "api_key": api_key or found.api_key})
-        self._calls = Calls(tenant_id, user_id)
-        self._http = self._http_type(**self._settings.api_options(), timeout=timeout)
+        self._defaults = Defaults(tenant_id, user_id, scope)
+        super().__init__(_Calls(self._defaults), self._connection_type(self._settings, timeout, retries))
 
-    @contextmanager
-    def _connection_errors(self) -> Iterator[None]:
-        if not (url := self._settings.url):
-            raise MemstreamError("not_configured", "pass `url`, set MEMSTREAM_URL, or start `memstream up`")
-        try:
-            yield
-        except httpx.TransportError as error:
-            raise MemstreamError("unreachable", f"cannot reach the API at {url}: {one_line(error)}") from error
+    @property
+    def tenant_id(self) -> str | None:
+        return self._defaults.tenant_id
+
+    @property
+    def user_id(self) -> str | None:
+        return self._defaults.user_id
+
+    @property
+    def scope(self) -> str | None:
+        return self._defaults.scope
 
     def _is_ours(self, message: ResultMessage) -> bool:
-        return self._calls.tenant_id in (None, message.tenant_id) and self._calls.user_id in (None, message.user_id)
+        return self.tenant_id in (None, message.tenant_id) and self.user_id in (None, message.user_id)
 
 
-def _blocking(build: Callable[Concatenate[Calls, P], Call[T]]) -> Callable[Concatenate["Client", P], T]:
-    @wraps(build)
-    def method(self: "Client", *args: P.args, **kwargs: P.kwargs) -> T:
-        call = build(self._calls, *args, **kwargs)
-        with self._connection_errors():
-            return call.read(self._http.post(call.path, content=to_json(call.fields)))
+class Sessions(Sender[SessionCalls, Connection]):
+    """Athena's routes."""
 
-    return method
-
-
-def _awaited(
-    build: Callable[Concatenate[Calls, P], Call[T]],
-) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
-    @wraps(build)
-    async def method(self: "AsyncClient", *args: P.args, **kwargs: P.kwargs) -> T:
-        call = build(self._calls, *args, **kwargs)
-        with self._connection_errors():
-            return call.read(await self._http.post(call.path, content=to_json(call.fields)))
-
-    return method
+    create = blocking(SessionCalls.create)
+    get = blocking(SessionCalls.get)
+    end = blocking(SessionCalls.end)
+    add_interaction = blocking(SessionCalls.add_interaction)
+    add_event = blocking(SessionCalls.add_event)
+    context = blocking(SessionCalls.context)
+    search = blocking(SessionCalls.search)
+    segments = blocking(SessionCalls.segments)
+    topics = blocking(SessionCalls.topics)
+    heat = blocking(SessionCalls.heat)
 
 
-class Client(_Base[httpx.Client]):
-    _http_type = httpx.Client
-    add = _blocking(Calls.add)
-    remember = _blocking(Calls.remember)
-    search = _blocking(Calls.search)
-    context = _blocking(Calls.context)
-    erase = _blocking(Calls.erase)
+class Client(_Base[Connection]):
+    _connection_type = Connection
+
+    add = blocking(_Calls.add)
+    events = blocking_pages(_Calls.events)
+    scopes = blocking_pages(_Calls.scopes)
+    changes = blocking(_Calls.changes)
+    erase = blocking(_Calls.erase)
+
+    remember = blocking(_Calls.remember)
+    list = blocking_pages(_Calls.list)
+    get = blocking(_Calls.get)
+    update = blocking(_Calls.update)
+    delete = blocking(_Calls.delete)
+    restore = blocking(_Calls.restore)
+    promote = blocking(_Calls.promote)
+    resolve = blocking(_Calls.resolve)
+    audit = blocking_pages(_Calls.audit)
+    command = blocking(_Calls.command)
+
+    search = blocking(_Calls.search)
+    context = blocking(_Calls.context)
+    graph = blocking(_Calls.graph)
+
+    users = blocking_pages(_Calls.users)
+    health = blocking(_Calls.health)
+    pipeline = blocking(_Calls.pipeline)
+    start_analytics = blocking(_Calls.start_analytics)
+    export_tenant = blocking_lines(_Calls.export_tenant)
+    erase_tenant = blocking(_Calls.erase_tenant)
+
+    @property
+    def sessions(self) -> Sessions:
+        return Sessions(SessionCalls(self._defaults), self._connection)
 
     def tail(self, topic: ResultTopic, *, group: str | None = None, follow: bool = True) -> Iterator[ResultMessage]:
         """Read Kafka from the start, or from where `group` left off. Without `follow`, stop at the end."""
@@ -101,7 +130,7 @@ class Client(_Base[httpx.Client]):
                     yield message
 
     def close(self) -> None:
-        self._http.close()
+        self._connection.http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -110,13 +139,55 @@ class Client(_Base[httpx.Client]):
         self.close()
 
 
-class AsyncClient(_Base[httpx.AsyncClient]):
-    _http_type = httpx.AsyncClient
-    add = _awaited(Calls.add)
-    remember = _awaited(Calls.remember)
-    search = _awaited(Calls.search)
-    context = _awaited(Calls.context)
-    erase = _awaited(Calls.erase)
+class AsyncSessions(Sender[SessionCalls, AsyncConnection]):
+    """Athena's routes."""
+
+    create = awaited(SessionCalls.create)
+    get = awaited(SessionCalls.get)
+    end = awaited(SessionCalls.end)
+    add_interaction = awaited(SessionCalls.add_interaction)
+    add_event = awaited(SessionCalls.add_event)
+    context = awaited(SessionCalls.context)
+    search = awaited(SessionCalls.search)
+    segments = awaited(SessionCalls.segments)
+    topics = awaited(SessionCalls.topics)
+    heat = awaited(SessionCalls.heat)
+
+
+class AsyncClient(_Base[AsyncConnection]):
+    _connection_type = AsyncConnection
+
+    add = awaited(_Calls.add)
+    events = awaited_pages(_Calls.events)
+    scopes = awaited_pages(_Calls.scopes)
+    changes = awaited(_Calls.changes)
+    erase = awaited(_Calls.erase)
+
+    remember = awaited(_Calls.remember)
+    list = awaited_pages(_Calls.list)
+    get = awaited(_Calls.get)
+    update = awaited(_Calls.update)
+    delete = awaited(_Calls.delete)
+    restore = awaited(_Calls.restore)
+    promote = awaited(_Calls.promote)
+    resolve = awaited(_Calls.resolve)
+    audit = awaited_pages(_Calls.audit)
+    command = awaited(_Calls.command)
+
+    search = awaited(_Calls.search)
+    context = awaited(_Calls.context)
+    graph = awaited(_Calls.graph)
+
+    users = awaited_pages(_Calls.users)
+    health = awaited(_Calls.health)
+    pipeline = awaited(_Calls.pipeline)
+    start_analytics = awaited(_Calls.start_analytics)
+    export_tenant = awaited_lines(_Calls.export_tenant)
+    erase_tenant = awaited(_Calls.erase_tenant)
+
+    @property
+    def sessions(self) -> AsyncSessions:
+        return AsyncSessions(SessionCalls(self._defaults), self._connection)
 
     async def tail(
         self, topic: ResultTopic, *, group: str | None = None, follow: bool = True
@@ -134,7 +205,7 @@ class AsyncClient(_Base[httpx.AsyncClient]):
                 await run(tail.close)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._connection.http.aclose()
 
     async def __aenter__(self) -> Self:
         return self

@@ -14,7 +14,7 @@ HIT_COLUMNS = ["score", "kind", "content", "sources"]
 def open_client(settings: Settings, tenant_id: str | None = None) -> Iterator[Client]:
     url = settings.required("url")
     try:
-        with Client(tenant_id=tenant_id, _settings=settings) as client:
+        with Client(tenant_id=tenant_id, retries=0, _settings=settings) as client:  # somebody waits for the reason
             yield client
     except MemstreamError as error:
         if error.status is None:

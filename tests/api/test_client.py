@@ -65,7 +65,7 @@ def test_failures_say_what_to_change(env_file, guarded):
         "unauthenticated": lambda: Client(guarded.url, user_id="a").search("x"),
         "unknown_role": lambda: Client(env_file=env_file).add({"role": "narrator", "content": "x"}, user_id="a"),
         "invalid_field": lambda: Client(env_file=env_file, user_id="a").erase(session_id=""),
-        "unreachable": lambda: Client(f"http://127.0.0.1:{free_port()}").search("x"),
+        "unreachable": lambda: Client(f"http://127.0.0.1:{free_port()}", retries=0).search("x"),
         "not_configured": lambda: Client().search("x"),
     }
     for code, attempt in attempts.items():

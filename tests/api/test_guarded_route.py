@@ -170,6 +170,6 @@ async def test_an_mcp_tool_call_counts_once(search, token_for, tmp_path):
 def test_the_client_reports_how_long_to_wait(monkeypatch):
     refusal = httpx.Response(429, json={"code": "rate_limited", "message": "wait"}, headers={"Retry-After": "7"})
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", lambda *_: refusal)
-    with pytest.raises(MemstreamError) as failed, Client("http://127.0.0.1:8080", user_id="sam") as client:
+    with pytest.raises(MemstreamError) as failed, Client("http://127.0.0.1:8080", user_id="sam", retries=0) as client:
         client.search("bees")
     assert (failed.value.code, failed.value.status, failed.value.retry_after) == ("rate_limited", 429, 7)

@@ -245,6 +245,8 @@ def client_exports():
             continue
         found[name] = {}
         for member, function in inspect.getmembers(exported, inspect.isfunction):
+            if function.__qualname__ == "Sender.__init__":  # only a client makes its `sessions`
+                continue
             if not member.startswith("_") or member in ("__init__", "__enter__", "__aenter__"):
                 found[f"{name}.{member}"] = _method(function)
     error = client.MemstreamError("code", "message")

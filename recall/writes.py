@@ -18,6 +18,8 @@ _POLL_SECONDS = 0.02
 
 async def write_events(stores: Stores, records: Mapping[str, Json]) -> bool:
     """Publish one user's events, by id. Return True once they can be read, or False if that takes too long."""
+    if not records:
+        return True
     events = await asyncio.to_thread(lambda: {key: parse_event(record) for key, record in records.items()})
     messages = [await outgoing_event(records[event_id], event, event_id, stores) for event_id, event in events.items()]
     await stores.publisher.publish_within(messages, stores.settings.write_wait_seconds)

@@ -1,4 +1,7 @@
-"""An event's `content` and `tool_calls`, in the shapes that OpenAI's and Anthropic's chat formats give them."""
+"""An event's `content` and `tool_calls`, in the shapes that OpenAI's and Anthropic's chat formats give them.
+
+Fingerprints come from this reading, so a new shape belongs in `messages`, which translates it for this module.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -40,20 +43,20 @@ class Content:
 def read_content(value: Any, tool_calls: Any) -> Content:
     content = Content()
     _add_parts(content, value)
-    for call in _as_list(tool_calls):
+    for call in as_list(tool_calls):
         content.tool_calls.append(_tool_call(call))
     check_count(len(content.tool_calls), MAX_TOOL_CALLS, "tool calls")
     check_count(len(content.links) + len(content.binaries), MAX_PARTS, "attachments")
     return content
 
 
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _add_parts(content: Content, value: Any) -> None:
-    parts = _as_list(value)
-    if not all(isinstance(part, str) or (isinstance(part, dict) and _is_part(part)) for part in parts):
+    parts = as_list(value)
+    if not are_parts(parts):
         content.texts.append(as_text(value))  # plain data, such as a tool's answer
         return
     for part in parts:
@@ -63,23 +66,27 @@ def _add_parts(content: Content, value: Any) -> None:
             _add_part(content, part)
 
 
+def are_parts(values: list[Any]) -> bool:
+    return all(isinstance(part, str) or (isinstance(part, dict) and _is_part(part)) for part in values)
+
+
 def _is_part(value: Json) -> bool:
     names = {fold(name) for name in value}
     return "type" in names or names == {"text"}
 
 
-def _kind(part: Fields) -> str:
+def kind_of(part: Fields) -> str:
     return fold(str(part.get("type") or "text"))
 
 
 def is_tool_result(part: Any) -> bool:
-    return isinstance(part, dict) and _kind(Fields(part)) == "toolresult"
+    return isinstance(part, dict) and kind_of(Fields(part)) == "toolresult"
 
 
 def _add_part(content: Content, given: Json) -> None:
     """Data can look like a part by chance, so whatever is not understood is kept as text."""
     part = Fields(given)
-    kind = _kind(part)
+    kind = kind_of(part)
     if kind in ("tooluse", "toolcall"):
         content.tool_calls.append(_named_call(part, part))
     elif kind == "toolresult":
@@ -105,7 +112,10 @@ def _add_media(content: Content, part: Fields) -> bool:
     elif isinstance(url, str):
         if len(url) > MAX_URL_CHARS:
             raise BadInput("too_large", f"a part's URL is longer than {MAX_URL_CHARS:,} characters: shorten it")
-        content.links.append(Attachment(kind="part", uri=url))
+        mime_type = source.get("media_type") if isinstance(source, dict) else None
+        content.links.append(
+            Attachment(kind="part", uri=url, mime_type=as_text(mime_type or "")[:MAX_ID_CHARS] or None)
+        )
     elif media.get("data") and (media.get("type") == "base64" or part.get("input_audio")):
         content.binaries.append(Binary(decode_base64(media.get("data"), "a part"), media.identifier("media_type")))
     else:

@@ -93,6 +93,8 @@ class InputEvent(EventFields):
     mime_type: str | None = None
     links: list[Attachment] = Field(default_factory=list)
     binaries: list[Binary] = Field(default_factory=list)
+    # A framework's message as release 0.1.0 read it, if it could. A replay must match the fingerprint stored then.
+    first_reading: "InputEvent | None" = Field(default=None, exclude=True, repr=False)
 
     @property
     def payload_digest(self) -> str | None:
@@ -104,6 +106,8 @@ class InputEvent(EventFields):
 
         So is the scope, which release 0.1.0 ignored: ids derive from this, and a replay must give the same ones.
         """
+        if self.first_reading:
+            return self.first_reading.fingerprint
         parts = [*(link.uri for link in self.links), *(sha256(binary.data) for binary in self.binaries)]
         return digest(self.agent_id, self.session_id, self.role, self.type, self.text, self.payload_digest, *parts)
 

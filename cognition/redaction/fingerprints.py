@@ -31,7 +31,8 @@ _VALUES = [
 
 def event_fingerprint(given: InputEvent) -> str:
     """Take the event as its producer sent it."""
-    return redact_event(given.model_copy(update={"metadata": {}}), _redact).fingerprint
+    read = given.first_reading or given
+    return redact_event(read.model_copy(update={"metadata": {}}), _redact).fingerprint
 
 
 def command_fingerprint(command: Command) -> str:

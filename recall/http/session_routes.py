@@ -15,7 +15,7 @@ from ...schemas.events import Session
 from ...schemas.fields import Json, as_text
 from ...schemas.ids import DEFAULT, digest
 from ...schemas.keys import Right
-from ...schemas.parsing import metadata_of
+from ...schemas.plain_events import metadata_of
 from ...schemas.topics import Job, Topic
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.stores import Stores

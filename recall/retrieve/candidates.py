@@ -15,7 +15,7 @@ from ...schemas.chains import Chain
 from ...schemas.events import Event
 from ...schemas.ids import DEFAULT
 from ...schemas.memories import Memory, Observation
-from ...schemas.parsing import metadata_of
+from ...schemas.plain_events import metadata_of
 from .user_index import UserIndex
 
 LATEST_CHAINS = 5

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Self
 
-from ..schemas.env_file import find_settings
+from ..schemas.env_file import find_overrides
 from ..schemas.errors import SetupError
-from ..schemas.settings import Settings
+from ..schemas.settings import ApiSettings, Settings
 from .admin_calls import AdminCalls
 from .connections import AsyncConnection, Connection
 from .defaults import Defaults
@@ -25,6 +25,14 @@ from .tailing import ResultMessage, ResultTopic, Tail
 
 class _Calls(EventCalls, MemoryCalls, RecallCalls, AdminCalls):
     pass
+
+
+@contextmanager
+def _setup_errors() -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        raise MemstreamError("not_configured", str(error)) from None
 
 
 class _Base(Sender[_Calls, Via]):
@@ -48,13 +56,12 @@ class _Base(Sender[_Calls, Via]):
         `api_key` may also be a JWT. `user_id` and `scope` are for the calls that name none. `timeout` is in seconds,
         and applies to each attempt.
         """
-        try:
-            found = _settings or find_settings(Path(env_file) if env_file else None)
-        except SetupError as error:
-            raise MemstreamError("not_configured", str(error)) from None
-        self._settings = found.model_copy(update={"url": url or found.url, "api_key": api_key or found.api_key})
+        with _setup_errors():
+            self._overrides = _settings.as_env() if _settings else find_overrides(Path(env_file) if env_file else None)
+            found = _settings or ApiSettings.load(self._overrides)
+        settings = found.model_copy(update={"url": url or found.url, "api_key": api_key or found.api_key})
         self._defaults = Defaults(tenant_id, user_id, scope)
-        super().__init__(_Calls(self._defaults), self._connection_type(self._settings, timeout, retries))
+        super().__init__(_Calls(self._defaults), self._connection_type(settings, timeout, retries))
 
     @property
     def tenant_id(self) -> str | None:
@@ -67,6 +74,10 @@ class _Base(Sender[_Calls, Via]):
     @property
     def scope(self) -> str | None:
         return self._defaults.scope
+
+    def _open_tail(self, topic: ResultTopic, group: str | None, follow: bool) -> Tail:
+        with _setup_errors():
+            return Tail(Settings.load(self._overrides), topic, group, follow=follow)
 
     def _is_ours(self, message: ResultMessage) -> bool:
         return self.tenant_id in (None, message.tenant_id) and self.user_id in (None, message.user_id)
@@ -124,7 +135,7 @@ class Client(_Base[Connection]):
 
     def tail(self, topic: ResultTopic, *, group: str | None = None, follow: bool = True) -> Iterator[ResultMessage]:
         """Read Kafka from the start, or from where `group` left off. Without `follow`, stop at the end."""
-        with closing(Tail(self._settings, topic, group, follow=follow)) as tail:
+        with closing(self._open_tail(topic, group, follow)) as tail:
             while not tail.is_finished:
                 if (message := tail.poll()) and self._is_ours(message):
                     yield message
@@ -196,7 +207,7 @@ class AsyncClient(_Base[AsyncConnection]):
         # With one thread, closing waits for a poll that a cancellation has left running.
         with ThreadPoolExecutor(1) as thread:
             run = partial(asyncio.get_running_loop().run_in_executor, thread)
-            tail = await run(partial(Tail, self._settings, topic, group, follow=follow))
+            tail = await run(self._open_tail, topic, group, follow)
             try:
                 while not tail.is_finished:
                     if (message := await run(tail.poll)) and self._is_ours(message):

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import httpx
 
 from ..schemas.errors import one_line
-from ..schemas.settings import Settings
+from ..schemas.settings import ApiSettings
 from . import retries
 from .call import Call
 from .errors import MemstreamError, invalid
@@ -19,7 +19,7 @@ Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 class _Connection(Generic[Http]):
     _http_type: type[Http]
 
-    def __init__(self, settings: Settings, timeout: float, retries: int) -> None:
+    def __init__(self, settings: ApiSettings, timeout: float, retries: int) -> None:
         if retries < 0:
             raise invalid("retries", "it cannot be negative")
         self._url, self._retries = settings.url, retries

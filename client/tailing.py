@@ -33,7 +33,13 @@ class Tail:
     """A blocking consumer. A message is committed for the group once the next one is asked for."""
 
     def __init__(self, settings: Settings, topic: str, group: str | None, *, follow: bool) -> None:
-        import confluent_kafka as kafka
+        try:
+            import confluent_kafka as kafka
+        except ModuleNotFoundError:
+            advice = (
+                "`tail` needs confluent-kafka: install the client with its extra, as in pip install './client[tail]'"
+            )
+            raise MemstreamError("not_configured", advice) from None
 
         if (short := topic.removeprefix(settings.topic_prefix)) not in TOPIC_MODELS:
             raise ValueError(f"there is no result topic {topic!r}: choose from {', '.join(TOPIC_MODELS)}")

@@ -33,13 +33,17 @@ def read_env_file(path: Path | None) -> dict[str, str]:
 
 
 def find_settings(env_file: Path | None) -> Settings:
+    return Settings.load(find_overrides(env_file))
+
+
+def find_overrides(env_file: Path | None) -> dict[str, str]:
     """The file overrides the environment. If neither names a stack, use the `up` that runs in the default folder."""
     running = default_data_dir() / "env"
     if env_file is None and not any(os.environ.get(name) for name in _ADDRESSES) and running.exists():
         # The caller did not ask for this file, so their own variables override it, except for the servers' addresses.
         found = read_env_file(running).items()
-        return Settings.load({name: value for name, value in found if name not in os.environ or name in _SERVERS})
-    return Settings.load(read_env_file(env_file))
+        return {name: value for name, value in found if name not in os.environ or name in _SERVERS}
+    return read_env_file(env_file)
 
 
 def write_env_file(path: Path, values: Mapping[str, str]) -> None:

@@ -4,8 +4,6 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import jmespath
-from jmespath.exceptions import JMESPathError
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from .base import Model
@@ -19,6 +17,9 @@ EventField = Literal[
 
 
 def _compiles(expression: str) -> str:
+    import jmespath  # the small install of the client imports this module, and has no jmespath
+    from jmespath.exceptions import JMESPathError
+
     try:
         jmespath.compile(expression)
     except JMESPathError as error:
@@ -61,6 +62,9 @@ class TopicMapping(Model):
 
 
 def _search(expression: str, record: Json, name: str) -> Any:
+    import jmespath
+    from jmespath.exceptions import JMESPathError
+
     try:
         return jmespath.search(expression, record)
     except (JMESPathError, TypeError, ValueError, ArithmeticError) as error:  # its message would quote the record

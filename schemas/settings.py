@@ -64,7 +64,9 @@ SaslExtensions = Annotated[
 ]
 
 
-class Settings(BaseSettings):
+class ApiSettings(BaseSettings):
+    """All that a caller of the API needs. Its `REDIS_URL` or `LLM_BASE_URL` may be its own, and is not read."""
+
     model_config = SettingsConfigDict(
         alias_generator=lambda name: f"MEMSTREAM_{name.upper()}",
         case_sensitive=True,
@@ -73,6 +75,36 @@ class Settings(BaseSettings):
         allow_inf_nan=False,
     )
 
+    url: HttpUrl = ""
+    api_key: str = Field("", repr=False)  # what the client and the commands send
+    shared_api_key: str = Field("", alias="MEMORY_OS_API_KEY", repr=False)
+
+    @classmethod
+    def load(cls, overrides: Mapping[str, Any] | None = None) -> Self:
+        """Read the environment, with `overrides` (by variable name) on top."""
+        try:
+            return cls(**{name: value for name, value in (overrides or {}).items() if name in cls.variables()})
+        except ValidationError as error:
+            # The value stays out of the message: it may hold a password.
+            problems = (f"{e['loc'][0]} is not valid: {e['msg'].removeprefix('Value error, ')}" for e in error.errors())
+            raise SetupError("; ".join(problems)) from None
+
+    @classmethod
+    def variables(cls) -> list[str]:
+        return [str(field.alias) for field in cls.model_fields.values()]
+
+    def api_options(self) -> dict[str, Any]:
+        """Return the options for an httpx client of the API."""
+        key = self.api_key or self.shared_api_key
+        return {
+            "base_url": self.url,
+            "headers": {"Authorization": f"Bearer {key}"} if key else {},
+            # A proxy from the environment cannot reach a stack on this machine.
+            "trust_env": urlsplit(self.url).hostname not in ("127.0.0.1", "localhost", "::1"),
+        }
+
+
+class Settings(ApiSettings):
     # Addresses have no default: a command never talks to a server that nobody named.
     kafka_bootstrap_servers: Annotated[str, _matching(r"[^\s/,]+:\d+(, ?[^\s/,]+:\d+)*", "host:9092,host2:9092")] = (
         Field("", alias="KAFKA_BOOTSTRAP_SERVERS")
@@ -107,7 +139,6 @@ class Settings(BaseSettings):
     milvus_uri: HttpUrl = Field("", alias="MILVUS_URI")
     milvus_token: str = Field("", alias="MILVUS_TOKEN", repr=False)
     milvus_ca_file: OptionalFile = None
-    url: HttpUrl = ""
 
     arangodb_url: HttpUrl = Field("", alias="ARANGODB_URL")
     arangodb_user: str = Field("root", alias="ARANGODB_USER")
@@ -155,9 +186,7 @@ class Settings(BaseSettings):
     jwks_url: HttpUrl = ""
     jwt_tenant_claim: str = Field("tenant_id", min_length=1)
     jwt_user_claim: str = Field("user_id", min_length=1)
-    shared_api_key: str = Field("", alias="MEMORY_OS_API_KEY", repr=False)
     api_key_tenant: str = Field(DEFAULT, min_length=1)
-    api_key: str = Field("", repr=False)  # what the commands send
 
     embedder: Literal["onnx", "sentence-transformers", "openai"] = "onnx"
     embedding_model: str = Field("", alias="EMBEDDING_MODEL_NAME")
@@ -218,20 +247,6 @@ class Settings(BaseSettings):
     prune_age_days: NonNegativeFloat = Field(30, alias="MEMORY_DECAY_PRUNE_OLDER_THAN_DAYS")
     consolidation_interval_ms: NonNegativeInt = Field(0, alias="MEMORY_CONSOLIDATION_INTERVAL_MS")
     consolidation_similarity: Share = Field(0.85, alias="MEMORY_CONSOLIDATION_MERGE_THRESHOLD")
-
-    @classmethod
-    def load(cls, overrides: Mapping[str, Any] | None = None) -> Self:
-        """Read the environment, with `overrides` (by variable name) on top."""
-        try:
-            return cls(**{name: value for name, value in (overrides or {}).items() if name in cls.variables()})
-        except ValidationError as error:
-            # The value stays out of the message: it may hold a password.
-            problems = (f"{e['loc'][0]} is not valid: {e['msg'].removeprefix('Value error, ')}" for e in error.errors())
-            raise SetupError("; ".join(problems)) from None
-
-    @classmethod
-    def variables(cls) -> list[str]:
-        return [str(field.alias) for field in cls.model_fields.values()]
 
     def as_env(self) -> dict[str, str]:
         """Return the variables that were given, so that another process gets the same settings."""
@@ -322,16 +337,6 @@ class Settings(BaseSettings):
             "log_level": "0",
         }
         return {name: str(value) for name, value in options.items() if value}
-
-    def api_options(self) -> dict[str, Any]:
-        """Return the options for an httpx client of the API."""
-        key = self.api_key or self.shared_api_key
-        return {
-            "base_url": self.url,
-            "headers": {"Authorization": f"Bearer {key}"} if key else {},
-            # A proxy from the environment cannot reach a stack on this machine.
-            "trust_env": urlsplit(self.url).hostname not in ("127.0.0.1", "localhost", "::1"),
-        }
 
     def group(self, stage: StageName) -> str:
         return f"{self.group_prefix}{stage}"

@@ -6,8 +6,6 @@ import warnings
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
-from dateutil import parser
-
 from .base import as_instant
 from .errors import BadInput
 
@@ -24,7 +22,7 @@ def parse_time(value: object, field: str = "timestamp", zone: tzinfo = UTC, time
         instant = as_instant(written.replace(tzinfo=written.tzinfo or zone))
         if instant.year < 1900:
             raise ValueError("it is before 1900")
-    except (ValueError, ArithmeticError, parser.UnknownTimezoneWarning) as error:
+    except (ValueError, ArithmeticError, RuntimeWarning) as error:
         why = f" ({error})" if type(error) is ValueError else ""
         raise BadInput("bad_timestamp", f"{field} {value!r:.80} is not a usable time{why}: {_HOW}") from None
     return instant
@@ -59,11 +57,13 @@ def _from_epoch(number: float) -> datetime:
 
 
 def _from_words(text: str) -> datetime | date:
+    from dateutil import parser  # the small install of the client imports this module, and has no dateutil
+
     # dateutil reads GMT+2 the POSIX way, as two hours west; people and JavaScript mean east.
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", re.sub(r"\s*\(.*\)$", "", text))
     year_first = bool(re.match(r"\d{4}\D", text))
     with warnings.catch_warnings():
-        warnings.simplefilter("error", parser.UnknownTimezoneWarning)
+        warnings.simplefilter("error", parser.UnknownTimezoneWarning)  # a RuntimeWarning
         # Whatever the text leaves open comes out differently in the two readings.
         one = parser.parse(text, default=datetime(2000, 1, 1), dayfirst=False)
         other = parser.parse(text, default=datetime(2004, 3, 3, 3), dayfirst=not year_first)

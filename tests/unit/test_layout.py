@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections import defaultdict
 from graphlib import TopologicalSorter
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,16 @@ def test_every_package_goes_into_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {path.parent.relative_to(ROOT) for layer in LAYERS for path in (ROOT / layer).rglob("*.py")}
     assert set(listed) == {".".join(["memstream", *folder.parts]) for folder in found}
+
+
+def test_the_small_install_has_the_version_and_the_bounds_of_the_whole():
+    whole, small = (tomllib.loads((ROOT / at / "pyproject.toml").read_text())["project"] for at in (".", "client"))
+
+    def requirements(project):
+        return {*project["dependencies"], *chain(*project["optional-dependencies"].values())}
+
+    assert (small["version"], small["requires-python"]) == (whole["version"], whole["requires-python"])
+    assert requirements(small) <= requirements(whole)
 
 
 def test_every_setting_and_metric_is_documented():

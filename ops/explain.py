@@ -54,7 +54,8 @@ def describe_steps(found: Explanation, promoter_threshold: float) -> Iterator[tu
     event, cut, segment, chain = found.event, found.cut, found.segment, found.chain
     if event is None:
         return
-    yield "event", f"{event.role}, in session {event.session_id}: {event.text[:300]}"
+    scope = f" of scope {event.scope}" if event.scope else ""
+    yield "event", f"{event.role}, in session {event.session_id}{scope}: {event.text[:300]}"
     yield "position", f"{event.source}; number {event.seq} for this user"
     if cut is None:
         yield "segment", "still open: it closes when the topic changes, after silence, or on `drain --close`"

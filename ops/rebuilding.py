@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from ..schemas.base import utc_now
+from ..schemas.events import Window
 from ..schemas.ids import User
 from ..sinks.stores import Stores
 from ..streams.memories.graph import analyse_user, rebuild_graph
@@ -42,10 +43,10 @@ async def restore_graph(user: User, stores: Stores) -> None:
     await analyse_user(user, stores)
 
 
-async def restore_window(user: User, agent_id: str, stores: Stores) -> None:
+async def restore_window(user: User, window: Window, stores: Stores) -> None:
     """Each attempt is refused if a worker has pushed meanwhile. A user who is that busy soon has a full window."""
     for _ in range(_ATTEMPTS):
-        mark = await stores.mirror.mark(user, agent_id)
-        latest = await stores.mongo.events.before(user, None, stores.settings.window_size, agent_id)
+        mark = await stores.mirror.mark(user, window)
+        latest = await stores.mongo.events.latest_in(user, window, stores.settings.window_size)
         if not latest or await stores.mirror.restore_window(latest, mark, utc_now()):
             return

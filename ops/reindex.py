@@ -65,8 +65,8 @@ class _Rebuild:
             self.vectors += await VectorIndex(space, stores, self.encoder).reconcile(user, self._count_events)
         await restore_graph(user, stores)
         if stores.settings.redis_mirror:
-            for agent_id in await stores.mongo.events.agents_of(user):
-                await restore_window(user, agent_id, stores)
+            for window in await stores.mongo.events.windows_of(user):
+                await restore_window(user, window, stores)
 
     def _count_events(self, events: list[Event]) -> None:
         self.advance(sum(event.seq > self.counted_to for event in events))

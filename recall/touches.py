@@ -23,11 +23,13 @@ class Touches:
         self._publisher = publisher
         self._pending: set[asyncio.Task[None]] = set()
 
-    async def send(self, user: User, hits: Iterable[Hit]) -> None:
+    async def send(self, tenant_id: str, hits: Iterable[Hit]) -> None:
         """Only a relevant hit counts as read."""
         relevant = [hit for hit in hits if hit.relevant]
-        chain_ids = {hit.chain_id for hit in relevant if hit.chain_id}
-        await self.send_ids(user, chain_ids, {hit.id for hit in relevant if hit.kind == "memory"})
+        for user_id in {hit.user_id for hit in relevant if hit.user_id}:
+            own = [hit for hit in relevant if hit.user_id == user_id]
+            chain_ids = {hit.chain_id for hit in own if hit.chain_id}
+            await self.send_ids(User(tenant_id, user_id), chain_ids, {hit.id for hit in own if hit.kind == "memory"})
 
     async def send_ids(self, user: User, chain_ids: Collection[str], memory_ids: Collection[str]) -> None:
         """This never makes a read fail or wait long."""

@@ -10,6 +10,7 @@ from .base import Instant, Model
 from .commands import Tags
 from .facts import Category, Community, Days, EntityKind, Relation
 from .fields import Json, as_text
+from .ids import User
 from .lenient import AnyId, AnyKey, AnyTime, EndTime, ZoneName
 from .memories import Action, FactState, Memory
 from .results import CommandOutcome
@@ -63,6 +64,9 @@ class ReadRequest(ScopedRequest):
     categories: list[Category] | None = Field(default=None, max_length=10, description="Only memories of these.")
     key_prefix: AnyKey | None = Field(default=None, description="Only memories whose keys start with this.")
     touch: bool = Field(default=True, description="Whether relevant hits count as reads.")
+
+    def others(self, user: User) -> list[User]:
+        return [User(user.tenant_id, user_id) for user_id in dict.fromkeys(self.also or ()) if user_id != user.user_id]
 
 
 class SearchRequest(ReadRequest):
@@ -171,7 +175,8 @@ class MemoryView(FactState):
 
     @classmethod
     def of(cls, memory: Memory) -> Self:
-        return cls(**dict(memory) | dict(memory.state()) | {"value": memory.value and orjson.loads(memory.value)})
+        value = memory.value and orjson.loads(memory.value)
+        return cls.model_validate(dict(memory) | dict(memory.state()) | {"value": value})
 
 
 class MemoryWritten(MemoryView):

@@ -37,6 +37,7 @@ class NewInteraction(Body):
     interaction_id: AnyId | None = Field(default=None, description="Give one, and a retry stores nothing twice.")
     timestamp: str | float | None = None
     metadata: dict[str, Any] | None = None
+    scope: AnyId | Literal[""] | None = None
 
 
 class NewEvent(Body):
@@ -49,6 +50,7 @@ class NewEvent(Body):
     name: str | None = None
     timestamp: str | float | None = None
     metadata: dict[str, Any] | None = None
+    scope: AnyId | Literal[""] | None = None
 
 
 class Done(Body):
@@ -97,6 +99,7 @@ class SessionSearch(Body):
     query: QueryText = Field(pattern=r"\S")
     limit: int = Field(default=0, ge=0, le=MAX_RESULTS, description="0 means 5.")
     filter: MetadataFilter | None = None
+    scope: AnyId | Literal[""] | None = Field(default=None, description="To read besides the unscoped memory.")
 
 
 class SessionHit(Body):

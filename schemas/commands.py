@@ -163,13 +163,9 @@ class Erase(EraseBody, _Command):
     @property
     def extent(self) -> ErasureScope:
         """The narrowest of what the command names."""
-        named: dict[ErasureScope, object] = {
-            "before": self.before,
-            "event": self.event_id,
-            "session": self.session_id,
-            "scope": self.scope,
-        }
-        return next((extent for extent, value in named.items() if value), "user")
+        if self.before or self.event_id:
+            return "before" if self.before else "event"
+        return "session" if self.session_id else "scope" if self.scope else "user"
 
 
 MemoryCommand = Remember | Update | Resolve | Move

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from .base import Instant, Position, Scoped
-from .commands import Remember
+from .commands import Remember, scope_of
 from .events import Event
 from .ids import digest
 from .internal import RoutedCommand
@@ -19,11 +19,12 @@ _CLOCK_SLACK = timedelta(seconds=10)
 
 
 class Tombstone(Scoped):
-    """Erases what was published, in its scope, before the input topics reached `ends`."""
+    """Erases what it names, of what was published before the input topics reached `ends`."""
 
     id: Annotated[str, Field(alias="_id")]
     fingerprint: str
     position: Position  # of the command
+    scope_key: Annotated[str | None, Field(alias="scopeKey")] = None
     session_key: Annotated[str | None, Field(alias="sessionKey")]
     event_key: Annotated[str | None, Field(alias="eventKey")]
     before: Instant | None = None  # only events with an earlier timestamp, and no direct writes
@@ -38,7 +39,7 @@ class Tombstone(Scoped):
 
     @property
     def is_whole_user(self) -> bool:
-        return not (self.session_key or self.event_key or self.before)
+        return not (self.scope_key or self.session_key or self.event_key or self.before)
 
     @property
     def progress(self) -> int:
@@ -52,18 +53,21 @@ class Tombstone(Scoped):
         partition = position.topic, position.partition
         return any((end.topic, end.partition) == partition and position.offset < end.offset for end in self.ends)
 
-    def includes_session(self, session_id: str | None) -> bool:
-        return not self.session_key or self.session_key == (session_id and self.user.session_key(session_id))
+    def includes(self, scope: str | None, session_id: str | None) -> bool:
+        user = self.user
+        has_scope = not self.scope_key or self.scope_key == (scope and user.scope_key(scope))
+        return has_scope and (not self.session_key or self.session_key == (session_id and user.session_key(session_id)))
 
-    def in_scope(self, session_id: str | None, source: str | None) -> bool:
+    def takes(self, scope: str | None, session_id: str | None, source: str | None) -> bool:
         """Return whether the erasure takes it whatever its time. `source` is the id of an event or of a command."""
         is_named = not self.event_key or self.event_key == (source and self.user.event_key(source))
-        return not self.before and is_named and self.includes_session(session_id)
+        return not self.before and is_named and self.includes(scope, session_id)
 
     def blocks(self, routed: RoutedCommand) -> bool:
         """A covered command may still run until the graph sink's purge, which removes what the command wrote."""
         command = routed.command
-        named = self.in_scope(command.session_id if isinstance(command, Remember) else None, command.command_id)
+        session_id = command.session_id if isinstance(command, Remember) else None
+        named = self.takes(scope_of(command), session_id, command.command_id)
         return StageName.GRAPH in self.marks and routed.user == self.user and named and self.precedes(routed.position)
 
     def covers(self, event: Event) -> bool:
@@ -72,7 +76,7 @@ class Tombstone(Scoped):
             and event.user == self.user
             and not (self.before and self.before <= event.timestamp)
             and self.precedes(event.source, event.ingested_at)
-            and self.includes_session(event.session_id)
+            and self.includes(event.scope, event.session_id)
         )
 
     def covers_letter(self, letter: DeadLetter) -> bool:
@@ -80,7 +84,7 @@ class Tombstone(Scoped):
             return False
         position = letter.origin or letter.source
         is_earlier = self.precedes(position) if self._knows(position) else letter.occurred_at <= self.created_at
-        return is_earlier and self.in_scope(letter.session_id, letter.event_id)
+        return is_earlier and self.takes(letter.scope, letter.session_id, letter.event_id)
 
     def may_cover_letter(self, letter: DeadLetter) -> bool:
         """For a letter of this user: return whether its record could hold erased text, as a summary could."""
@@ -91,13 +95,14 @@ class Tombstone(Scoped):
         if self.event_key and letter.event_id and letter.session_id:
             return self.event_key == self.user.event_key(letter.event_id)
         # A letter does not tell its event's time, so `before` spares none.
-        return not letter.session_id or (not self.event_key and self.includes_session(letter.session_id))
+        return not letter.session_id or (not self.event_key and self.includes(letter.scope, letter.session_id))
 
     def replaces(self, earlier: "Tombstone") -> bool:
         """Return whether this one keeps out all that an earlier one of the same user does."""
         ends = {(end.topic, end.partition): end.offset for end in self.ends}
         return (
             (earlier.created_at, earlier.id) < (self.created_at, self.id)
+            and self.scope_key in (None, earlier.scope_key)
             and self.session_key in (None, earlier.session_key)
             and self.event_key in (None, earlier.event_key)
             and (not self.before or (earlier.before is not None and earlier.before <= self.before))

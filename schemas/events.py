@@ -1,15 +1,18 @@
 """An event, from its producer's record to its row in `cognitive_events`."""
 
 from typing import Annotated, Any, Literal, NamedTuple
+from urllib.parse import unquote
 
 from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from .base import Identifier, Instant, Model, Position, Scoped
-from .ids import DEFAULT, User, digest, sha256
+from .ids import DEFAULT, User, digest, escape, sha256
 
 Role = Literal["user", "agent", "system"]
 EventType = Literal["message", "thought", "action", "observation"]
+
+_BEFORE_SCOPE = "%23"  # an escaped "#"
 
 
 class ToolCall(Model):
@@ -43,6 +46,15 @@ class Window(NamedTuple):
 
     agent_id: str
     scope: str | None = None
+
+    @property
+    def name(self) -> str:
+        """The part of its keys that follows the user. No escaped id holds the separator."""
+        return _BEFORE_SCOPE.join(map(escape, filter(None, self)))
+
+    @classmethod
+    def named(cls, name: str) -> "Window":
+        return cls(*map(unquote, name.split(_BEFORE_SCOPE, 1)))
 
 
 class EventFields(Scoped):

@@ -117,3 +117,7 @@ class Graph(Model):
     nodes: list[Node] = Field(default_factory=list)
     edges: list[Edge] = Field(default_factory=list)
     communities: list[Community] = Field(default_factory=list)
+
+    def within(self, scope: str | None) -> "Graph":
+        """No edge joins two scopes, so each has a graph of its own."""
+        return Graph(**{name: [item for item in items if item.scope == scope] for name, items in self})

@@ -11,8 +11,8 @@ from .errors import BadInput, SetupError, one_line
 from .fields import Json, as_text
 
 EventField = Literal[
-    "event_id", "tenant_id", "user_id", "agent_id", "session_id", "role", "type", "name", "content", "timestamp",
-    "metadata", "tool_calls", "tool_call_id", "payload", "mime_type", "messages",
+    "event_id", "tenant_id", "user_id", "agent_id", "session_id", "scope", "role", "type", "name", "content",
+    "timestamp", "metadata", "tool_calls", "tool_call_id", "payload", "mime_type", "messages",
 ]  # fmt: skip
 
 

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 from statistics import fmean
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -45,6 +45,13 @@ SOURCES_IN_A_CHANGE, PERIODS_IN_A_CHANGE = 20, 10
 EVENT_CLOCK_SLACK, _COMMAND_CLOCK_SLACK = timedelta(days=1), timedelta(days=366)
 # Release 0.1.0 stored no category. Its memories that open like this, or have a triple, count as `profile`.
 ABOUT_THE_USER = re.compile(r"^\s*(?:I|I'?m|my|we|our|(?:the )?user)\b", re.IGNORECASE)
+
+
+class ScopedKey(NamedTuple):
+    """A caller's name for a memory. Each scope has its own."""
+
+    scope: str | None
+    key: str
 
 
 class KeyedTriple(Triple):

@@ -186,6 +186,7 @@ class Settings(ApiSettings):
     jwks_url: HttpUrl = ""
     jwt_tenant_claim: str = Field("tenant_id", min_length=1)
     jwt_user_claim: str = Field("user_id", min_length=1)
+    jwt_also_claim: str = Field("also", min_length=1)
     api_key_tenant: str = Field(DEFAULT, min_length=1)
 
     embedder: Literal["onnx", "sentence-transformers", "openai"] = "onnx"

@@ -136,6 +136,11 @@ async def read_attachment(blobs: Blobs, event: Event, attachment: Attachment) ->
     return await blobs.get(uploaded) or await blobs.get(archived)
 
 
+async def read_payload(blobs: Blobs, event: Event) -> bytes | None:
+    payload = next((attachment for attachment in event.attachments if attachment.kind == "payload"), None)
+    return await read_attachment(blobs, event, payload) if payload else None
+
+
 async def read_whole_text(blobs: Blobs, event: Event) -> str:
     """An event holds only the start of a very long text."""
     for attachment in event.attachments:

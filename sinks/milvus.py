@@ -15,7 +15,7 @@ from ..schemas.ids import User
 from ..schemas.settings import Settings
 from .milvus_collections import Collections
 from .milvus_connection import Connection
-from .spaces import VECTOR_FIELD, Passage, Space
+from .spaces import VECTOR_FIELD, Passage, Space, memory_group
 
 __all__ = ["Milvus", "Passage", "Space"]
 
@@ -111,11 +111,14 @@ class Milvus:
             found |= await self._connection.read(space, lambda client, keys=part: fetch(client, keys))
         return found
 
-    async def nearest(self, space: Space, user: User, vectors: Sequence[Vector], limit: int) -> dict[str, float]:
-        """Return the keys of the user's vectors that are nearest to each of `vectors`, with their highest cosines."""
+    async def nearest_memories(
+        self, user: User, scope: str | None, vectors: Sequence[Vector], limit: int
+    ) -> dict[str, float]:
+        """Return the ids of the scope's unkeyed memories that are nearest to each vector, with their best cosines."""
+        space, own = Space.MEMORIES, f'user_key == "{user.key}" and agent_id == "{memory_group(user, scope)}"'
 
         def search(client: Any, part: Sequence[Vector]) -> Any:
-            data, own = [vector.tolist() for vector in part], f'user_key == "{user.key}"'
+            data = [vector.tolist() for vector in part]
             return client.search(space.collection, data, own, limit, output_fields=[], timeout=self._timeout)
 
         found: dict[str, float] = {}

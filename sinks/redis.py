@@ -12,7 +12,7 @@ from redis.asyncio import BlockingConnectionPool, Redis
 from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError, RedisError, ResponseError
 
 from ..schemas.errors import Outage, SetupError, one_line
-from ..schemas.events import Event
+from ..schemas.events import Event, Window
 from ..schemas.ids import User, escape
 from ..schemas.settings import Settings
 from . import redis_entries as entries
@@ -57,25 +57,25 @@ class Mirror:
         Return the users for whom that failed because another program has put a value of another type under their key.
         """
         settings = self._settings
-        by_scope: dict[tuple[User, str], list[Event]] = defaultdict(list)
+        by_window: dict[tuple[User, Window], list[Event]] = defaultdict(list)
         for event in sorted(events, key=lambda event: event.seq):
-            by_scope[event.user, event.agent_id].append(event)
+            by_window[event.user, event.window].append(event)
         ttl = max(1, round(settings.window_ttl_hours * 3600))
         limits = [settings.window_size, ttl, settings.queue_cap, settings.work_queue_cap, entries.RESULT_TTL_SECONDS]
         async with self._calling():
             pipeline = self._redis.pipeline(transaction=False)
-            for (user, agent_id), members in by_scope.items():
-                ids = key_parts(user, agent_id)
+            for (user, window), members in by_window.items():
+                ids = key_parts(user, window)
                 keys = [MARK.format(**ids), settings.window_key.format(**ids), QUEUE.format(**ids), WORK_QUEUE]
                 keys += [RESULT.format(**ids, task=entries.task_id(e)) for e in members if e.is_user_message]
                 values = [part for e in members for part in (e.seq, entries.window_entry(e), entries.queue_entry(e))]
                 await self._push(keys, [*limits, entries.task_result(checked_at), *values], client=pipeline)
             replies = await _execute(pipeline)
-        return {user for (user, _), reply in zip(by_scope, replies, strict=True) if isinstance(reply, ResponseError)}
+        return {user for (user, _), reply in zip(by_window, replies, strict=True) if isinstance(reply, ResponseError)}
 
     async def restore_window(self, latest: Sequence[Event], mark: int, now: datetime) -> bool:
         """Rebuild a window from events that were read after `mark`, unless it would have expired."""
-        last, ids = latest[-1], key_parts(latest[-1].user, latest[-1].agent_id)
+        last, ids = latest[-1], key_parts(latest[-1].user, latest[-1].window)
         seconds_left = self._settings.window_ttl_hours * 3600 - (now - last.ingested_at).total_seconds()
         keys = [MARK.format(**ids), self._settings.window_key.format(**ids)]
         async with self._calling():
@@ -85,7 +85,7 @@ class Mirror:
     async def retain(self, user: User, events: Sequence[Event]) -> None:
         """Remove all that the user's keys hold, except these events. What another program has pushed there goes too."""
         numbered, tasks = {(event.event_id, event.seq) for event in events}, set(map(entries.task_id, events))
-        last_seqs = {escape(event.agent_id): event.seq for event in sorted(events, key=lambda event: event.seq)}
+        last_seqs = {event.window.name: event.seq for event in sorted(events, key=lambda event: event.seq)}
         async with self._calling():
             changes = self._redis.pipeline(transaction=False)  # a full Redis refuses even deletes in a transaction
             for result in await self._keys(RESULT, "string", user):
@@ -104,7 +104,7 @@ class Mirror:
                 if gone and agent in last_seqs:
                     changes.lrem(WORK_QUEUE, len(gone), queue)
             for agent in (marks.keys() | queues.keys()) - last_seqs.keys():
-                changes.lrem(WORK_QUEUE, 0, QUEUE.format(**key_parts(user, "") | {"agent": agent}))  # 0 means all
+                changes.lrem(WORK_QUEUE, 0, QUEUE.format(**key_parts(user, Window.named(agent))))  # 0 means all
             # The numbers of erased events are given out again, so a mark must not stay above them.
             for agent, mark in marks.items():
                 await self._lower_mark([mark], [last_seqs.get(agent, 0)], client=changes)
@@ -119,28 +119,28 @@ class Mirror:
         found = {key.decode(errors="replace") async for key in self._redis.scan_iter(pattern, 5_000, kind)}
         return {key for key in found if key.count(":") == template.count(":")}  # an escaped id holds no colon
 
-    async def scopes(self) -> set[tuple[User, str]]:
-        """Return every user and agent that has a mark."""
+    async def marked(self) -> set[tuple[User, Window]]:
+        """Return every window that has a mark."""
         async with self._calling():
-            ids = [list(map(unquote, mark.split(":")[-3:])) for mark in await self._keys(MARK, "string", None)]
-        return {(User(tenant_id, user_id), agent_id) for tenant_id, user_id, agent_id in ids}
+            ids = [mark.split(":")[-3:] for mark in await self._keys(MARK, "string", None)]
+        return {(User(unquote(tenant), unquote(user)), Window.named(window)) for tenant, user, window in ids}
 
-    async def window(self, user: User, agent_id: str) -> list[tuple[str, int] | None]:
+    async def window(self, user: User, window: Window) -> list[tuple[str, int] | None]:
         """Return each entry's `event_id` and `seq`, newest first, with None for what another program wrote."""
         async with self._calling():
             pipeline = self._redis.pipeline(transaction=False)
             (held,) = await _execute(
-                pipeline.lrange(self._settings.window_key.format(**key_parts(user, agent_id)), 0, -1)
+                pipeline.lrange(self._settings.window_key.format(**key_parts(user, window)), 0, -1)
             )
         return [None] if isinstance(held, ResponseError) else list(map(entries.event_in, held))
 
-    async def mark(self, user: User, agent_id: str) -> int:
+    async def mark(self, user: User, window: Window) -> int:
         async with self._calling():
-            (held,) = await self._redis.mget([MARK.format(**key_parts(user, agent_id))])  # None for another type
+            (held,) = await self._redis.mget([MARK.format(**key_parts(user, window))])  # None for another type
         return int(held) if held and held.isdigit() else 0
 
     async def has(self, event: Event) -> bool:
-        return await self.mark(event.user, event.agent_id) >= event.seq
+        return await self.mark(event.user, event.window) >= event.seq
 
     async def size(self) -> int:
         """Return the bytes of RAM that the whole server uses."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from ..schemas.events import Event
+from ..schemas.events import Event, Window
 from ..schemas.ids import User, escape
 
 WORK_QUEUE = "cognitive_work_queue"
@@ -18,8 +18,8 @@ RESULT_TTL_SECONDS = 3600
 _TASK_TYPE = "cognitive_chain_check"
 
 
-def key_parts(user: User, agent_id: str) -> dict[str, str]:
-    return {"tenant": escape(user.tenant_id), "user": escape(user.user_id), "agent": escape(agent_id)}
+def key_parts(user: User, window: Window) -> dict[str, str]:
+    return {"tenant": escape(user.tenant_id), "user": escape(user.user_id), "agent": window.name}
 
 
 def task_id(event: Event) -> str:
@@ -31,7 +31,7 @@ def task_result(checked_at: datetime) -> bytes:
 
 
 def window_entry(event: Event) -> bytes:
-    fields = {"event_id", "session_id", "seq", "role", "type", "name", "content", "timestamp", "metadata"}
+    fields = {"event_id", "session_id", "scope", "seq", "role", "type", "name", "content", "timestamp", "metadata"}
     entry = event.model_dump(by_alias=True, exclude_none=True, include=fields | {"blob_uri", "blob_mime_type"})
     if event.tool_calls:
         entry["toolCalls"] = [call.model_dump() for call in event.tool_calls]
@@ -42,8 +42,9 @@ def queue_entry(event: Event) -> bytes:
     if not event.is_user_message:
         return b""
     task = {"id": task_id(event), "type": _TASK_TYPE}
-    scope = {"tenantId": event.tenant_id, "userId": event.user_id, "agentId": event.agent_id}
-    return _json(task | {"payload": task | scope | {"timestamp": event.timestamp}, "enqueued_at": event.ingested_at})
+    ids = {"tenantId": event.tenant_id, "userId": event.user_id, "agentId": event.agent_id}
+    ids |= {"scope": event.scope} if event.scope else {}
+    return _json(task | {"payload": task | ids | {"timestamp": event.timestamp}, "enqueued_at": event.ingested_at})
 
 
 def event_in(entry: bytes) -> tuple[str, int] | None:

@@ -24,6 +24,11 @@ class Space(Enum):
         self.key_field = key_field
 
 
+def memory_group(user: User, scope: str | None) -> str:
+    """A memory has no agent, so its `agent_id` in Milvus names the memories that it is compared with."""
+    return user.scope_key(scope) if scope else ""
+
+
 class Passage(NamedTuple):
     """A text that has, or should have, a vector."""
 
@@ -40,7 +45,8 @@ class Passage(NamedTuple):
             return cls(item.key, item.embedded_text, item.user, item.agent_id, item.event_id, item.timestamp)
         if isinstance(item, Chain):
             return cls(item.id, item.summary, item.user, item.agent_id, item.id, item.started_at)
-        return cls(item.id, item.content, item.user, "", item.id, item.valid_from)
+        group = "keyed" if item.key else memory_group(item.user, item.scope)
+        return cls(item.id, item.content, item.user, group, item.id, item.valid_from)
 
     @classmethod
     def within(cls, event: Event, texts: Iterable[str]) -> list["Passage"]:

@@ -26,6 +26,7 @@ class Subject(NamedTuple):
     user: User | None = None
     event_id: str | None = None  # or a command's id
     session_id: str | None = None
+    scope: str | None = None
     origin: Position | None = None
 
 
@@ -39,17 +40,19 @@ def subject_of(stage: StageName, record: Record, mapped: Json | None = None) -> 
         subject = Subject(fields.user())
         own_id = fields.identifier("event_id") or fields.identifier("command_id")
         subject = subject._replace(event_id=own_id)
-        if fields.get("messages") is None:  # each of those may name a session of its own
-            subject = subject._replace(session_id=fields.identifier("session_id") or DEFAULT)
+        if fields.get("messages") is None:  # each of those may name a session and a scope of its own
+            session_id, scope = fields.identifier("session_id") or DEFAULT, fields.identifier("scope")
+            subject = subject._replace(session_id=session_id, scope=scope)
     return subject
 
 
 def _subject_of_message(message: Message) -> Subject:
     match message:
         case Accepted(event=event):
-            return Subject(event.user, event.event_id, event.session_id, event.source)
+            return Subject(event.user, event.event_id, event.session_id, event.scope, event.source)
         case RoutedCommand(command=Remember() as command):
-            return Subject(message.user, command.command_id, command.session_id or DEFAULT, message.position)
+            session_id = command.session_id or DEFAULT
+            return Subject(message.user, command.command_id, session_id, command.scope, message.position)
         case RoutedCommand():
             return Subject(message.user, message.command.command_id, origin=message.position)
         case Tick():
@@ -64,7 +67,7 @@ def dead_letter(stage: StageName, record: Record, error: BadInput, mapped: Json 
         decoded = decode_record(value)
         if (clean := redact_json(decoded)) != decoded:
             value = orjson.dumps(clean)
-    user, event_id, session_id, origin = subject_of(stage, record, mapped)
+    user, event_id, session_id, scope, origin = subject_of(stage, record, mapped)
     if value is not None:
         # Redact past the cut, so that a secret lying across it is still recognised.
         start = redact_fragment(value[: 2 * DEAD_LETTER_BYTES].decode(errors="replace")).encode()
@@ -81,6 +84,7 @@ def dead_letter(stage: StageName, record: Record, error: BadInput, mapped: Json 
         user_id=user and user.user_id,
         event_id=event_id,
         session_id=session_id,
+        scope=scope,
         origin=origin,
         record=text,
         truncated=truncated,

@@ -7,6 +7,12 @@ from ...schemas.ids import digest
 
 
 def find_communities(graph: Graph) -> tuple[list[Node], list[Community]]:
+    """Each scope is clustered alone, since the weight of the whole graph sways where its clusters part."""
+    found = [_in_one_scope(graph.within(scope)) for scope in dict.fromkeys(node.scope for node in graph.nodes)]
+    return [node for nodes, _ in found for node in nodes], [one for _, communities in found for one in communities]
+
+
+def _in_one_scope(graph: Graph) -> tuple[list[Node], list[Community]]:
     """Louvain with a fixed seed and order, so that an unchanged graph gives an unchanged answer.
 
     A node's `bridge_score` is the number of other communities among its neighbours.
@@ -31,6 +37,7 @@ def find_communities(graph: Graph) -> tuple[list[Node], list[Community]]:
             Community(
                 key=key,
                 **members[0].user._asdict(),
+                scope=members[0].scope,
                 name=", ".join(member.name for member in members[:3]),
                 members=[member.id for member in members],
                 size=len(members),

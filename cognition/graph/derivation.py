@@ -12,16 +12,16 @@ from ...schemas.memories import MAX_SOURCES, KeyedTriple, Memory, Observation
 from ..language.names import canonical_name
 
 
-def node_key(user: User, name: str) -> str:
-    """The key is the name in snake_case and the user's key. A name that loses characters (C++, 成都) is hashed too."""
-    spelled = canonical_name(name)
+def node_key(user: User, name: str, scope: str | None = None) -> str:
+    """The key is the name in snake_case and the owner's key. A name that loses characters (C++, 成都) is hashed too."""
+    spelled, owner = canonical_name(name), user.scope_key(scope) if scope else user.key
     slug = re.sub(r"[^a-z0-9_]", "", spelled)[:100]
-    return f"{slug}-{user.key}" if slug == spelled else f"{slug}.{digest(spelled)[:12]}-{user.key}"
+    return f"{slug}-{owner}" if slug == spelled else f"{slug}.{digest(spelled)[:12]}-{owner}"
 
 
-def keyed(user: User, triple: Triple, known: dict[str, Entity]) -> KeyedTriple:
+def keyed(user: User, scope: str | None, triple: Triple, known: dict[str, Entity]) -> KeyedTriple:
     """Add node and edge keys to a triple. An entity keeps the spelling and kind that `known` first had for it."""
-    subject_key, object_key = node_key(user, triple.subject.name), node_key(user, triple.object.name)
+    subject_key, object_key = (node_key(user, end.name, scope) for end in (triple.subject, triple.object))
     return KeyedTriple(
         subject=known.setdefault(subject_key, triple.subject),
         predicate=triple.predicate,
@@ -54,6 +54,7 @@ def derive_edges(memories: Iterable[Memory]) -> list[Edge]:
             Edge(
                 key=key,
                 **memory.user._asdict(),
+                scope=memory.scope,
                 agent_id=latest.agent_id,
                 source=source,
                 target=target,
@@ -84,6 +85,7 @@ def derive_nodes(memories: Iterable[Memory]) -> list[Node]:
             kind=entity.kind,
             name=entity.name,
             **memory.user._asdict(),
+            scope=memory.scope,
             created_at=min(times[key]),
             last_seen=max(times[key]),
         )

@@ -23,7 +23,7 @@ def place(
     candidates = [
         chain
         for chain in chains
-        if (chain.agent_id, chain.status) == (segment.agent_id, "active")
+        if (chain.agent_id, chain.scope, chain.status) == (segment.agent_id, segment.scope, "active")
         and len(chain.members) < MAX_SEGMENTS
         and max(segment.started_at - chain.last_event_at, chain.started_at - segment.last_event_at) <= window
     ]
@@ -82,6 +82,7 @@ def _derive(members: list[Member], segments: Mapping[str, Segment], previous: Ch
         id=best.chain_id or "",
         **best.user._asdict(),
         agent_id=best.agent_id,
+        scope=best.scope,
         members=members,
         version=members[-1].version,
         topic=best.topic,

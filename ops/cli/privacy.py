@@ -25,15 +25,16 @@ def _named_for_all_users(context: typer.Context, tenant: str) -> str:
 Tenant = Annotated[str, typer.Option("--tenant", help="The tenant id.", callback=_named_for_all_users)]
 UserId = Annotated[str | None, typer.Option("--user", help="The user id.")]
 AllUsers = Annotated[bool, typer.Option("--all-users", help="Every user of --tenant, in place of --user.")]
+Scope = Annotated[str | None, typer.Option("--scope", help="Only this scope.")]
 
 _CHECK_WORKER = "check that `memstream worker` is running, and see `memstream status`"
 
 
-def _chosen_user(tenant: str, user: str | None, all_users: bool) -> User | None:
+def _chosen_user(tenant: str, user: str | None, all_users: bool, scope: str | None) -> User | None:
     """None stands for all users, and only --all-users gives it."""
     if all_users == (user is not None):
         raise SetupError("give either --user, or --all-users with --tenant")
-    for option, value in (("--tenant", tenant), ("--user", user)):
+    for option, value in (("--tenant", tenant), ("--user", user), ("--scope", scope)):
         if value is not None and not (value.strip() and len(value) <= MAX_ID_CHARS):
             raise SetupError(f"{option} must not be blank, or longer than {MAX_ID_CHARS} characters")
     return None if user is None else User(tenant, user)
@@ -46,20 +47,22 @@ async def erase(
     session: Annotated[str | None, typer.Option(help="Only this session.")] = None,
     event: Annotated[str | None, typer.Option(help="Only this event_id, or a direct write's command_id.")] = None,
     before: Annotated[str | None, typer.Option(metavar="TIME", help="Only events whose timestamp is earlier.")] = None,
+    scope: Scope = None,
     all_users: AllUsers = False,
     wait: Annotated[float, typer.Option("--timeout", min=1, help="Stop waiting after this many seconds.")] = 300,
 ) -> None:
-    """Remove a user, a session, an event or a whole tenant from every store, for good, and wait until that is done."""
+    """Remove a user, a scope, a session, an event or a tenant from every store, for good, and wait for that."""
     from ...sinks.outbox import send_command
 
-    scope = {"session_id": session, "event_id": event, "before": before}
-    if not (owner := _chosen_user(tenant, user, all_users)):
-        if any(value is not None for value in scope.values()):
-            raise SetupError("--all-users erases everything: --session, --event and --before need --user")
+    only = {"scope": scope, "session_id": session, "event_id": event, "before": before}
+    if not (owner := _chosen_user(tenant, user, all_users, scope)):
+        if any(value is not None for value in only.values()):
+            raise SetupError("--all-users erases everything: --scope, --session, --event and --before need --user")
         return await _erase_tenant(env, tenant, wait)
-    command = parse_command("erase", scope, owner, uuid.uuid4().hex)
+    command = parse_command("erase", only, owner, uuid.uuid4().hex)
 
-    held = await env.stores.mongo.events.ids_of(owner) or await env.stores.mongo.memories.ids_of(owner)
+    collections = env.stores.mongo.events, env.stores.mongo.memories
+    held = any([await (one.scopes_among(owner, [scope]) if scope else one.ids_of(owner)) for one in collections])
     if (outcome := await send_command(command, owner, env.stores, wait)) is None:
         raise SetupError(
             f"the erasure is not done after {wait:g} seconds. Kafka has it as command {command.command_id}, "
@@ -68,8 +71,12 @@ async def erase(
     if outcome.code:
         raise SetupError(f"the erasure is not done ({outcome.code}): {outcome.reason}")
     if not held:
-        console.print(plain(f"User {user!r} of tenant {tenant!r} had nothing stored. Check --user and --tenant."))
+        where, options = (f" in scope {scope!r}", "--scope, --user") if scope else ("", "--user")
+        console.print(
+            plain(f"User {user!r} of tenant {tenant!r} had nothing stored{where}. Check {options} and --tenant.")
+        )
     what = f"event {event!r} of " if event else f"session {session!r} of " if session else ""
+    what += f"scope {scope!r} of " if scope else ""
     earlier = f"what is dated before {before} of " if before else ""
     output.print(plain(f"Erased {earlier}{what}user {user!r} from every store."))
     return None
@@ -92,14 +99,17 @@ async def _erase_tenant(env: Environment, tenant: str, wait: float) -> None:
         console.print(plain(f"Tenant {tenant!r} had nothing stored. Check --tenant."))
 
 
-async def export(env: Environment, user: UserId = None, tenant: Tenant = DEFAULT, all_users: AllUsers = False) -> None:
-    """Write all that is held on a user or a whole tenant to standard output, as JSON Lines."""
+async def export(
+    env: Environment, user: UserId = None, tenant: Tenant = DEFAULT, all_users: AllUsers = False, scope: Scope = None
+) -> None:
+    """Write all that is held on a user, a scope or a whole tenant to standard output, as JSON Lines."""
     from ...sinks.export import export_lines
     from ...sinks.tenants.users import users_of
 
-    owner, count = _chosen_user(tenant, user, all_users), 0
-    async for line in export_lines(env.stores, [owner] if owner else await users_of(env.stores, tenant)):
+    owner, count = _chosen_user(tenant, user, all_users, scope), 0
+    async for line in export_lines(env.stores, [owner] if owner else await users_of(env.stores, tenant), scope):
         sys.stdout.buffer.write(line)
         count += 1
     whom = f"user {user!r} of tenant {tenant!r}" if owner else f"tenant {tenant!r}"
+    whom = f"scope {scope!r} of {whom}" if scope else whom
     console.print(plain(f"Exported {count:,} records." if count else f"Nothing is held on {whom}."))

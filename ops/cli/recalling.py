@@ -13,6 +13,8 @@ from .options import AsJson, TenantUnlessKeyed, UserId
 
 Request = TypeVar("Request", bound=ReadRequest)
 
+Scopes = Annotated[list[str] | None, typer.Option("--scope", help="Read this scope too. May be repeated.")]
+Also = Annotated[list[str] | None, typer.Option(metavar="USER", help="Read this user too. May be repeated.")]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="Only what was said from then on.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Only what was said up to then, inclusive.")]
 AsOf = Annotated[str | None, typer.Option(metavar="TIME", help="Only what had been said by then, and was true then.")]
@@ -34,6 +36,8 @@ def search(
     session: Annotated[str | None, typer.Option(help="Only this session's events.")] = None,
     kind: Annotated[list[str] | None, typer.Option(help="event, chain, memory or edge. May be repeated.")] = None,
     only_relevant: Annotated[bool, typer.Option("--only-relevant", help="Leave out what is unrelated.")] = False,
+    scopes: Scopes = None,
+    also: Also = None,
     since: Since = None,
     until: Until = None,
     as_of: AsOf = None,
@@ -53,6 +57,7 @@ def search(
         {"tenant_id": tenant, "user_id": user, "agent_id": agent, "session_id": session}
         | {"query": query, "limit": limit, "kinds": kind or None, "only_relevant": only_relevant}
         | {"since": since, "until": until, "as_of": as_of, "now": now, "timezone": timezone}
+        | {"scopes": scopes, "also": also}
         | {"tags": tags, "categories": categories, "metadata": _pairs(metadata)},
     )
     with open_client(env.settings, fields.pop("tenant_id")) as client:
@@ -75,6 +80,8 @@ def context(
     session: Annotated[str | None, typer.Option(help="Take the recent events from this session.")] = None,
     max_tokens: Annotated[int, typer.Option(help="The budget.")] = 2_000,
     window: Annotated[int | None, typer.Option(help="How many recent events at most.")] = None,
+    scopes: Scopes = None,
+    also: Also = None,
     since: Since = None,
     until: Until = None,
     as_of: AsOf = None,
@@ -93,6 +100,7 @@ def context(
         {"tenant_id": tenant, "user_id": user, "agent_id": agent, "session_id": session}
         | {"query": query, "max_tokens": max_tokens, "window": window}
         | {"since": since, "until": until, "as_of": as_of, "now": now, "timezone": timezone}
+        | {"scopes": scopes, "also": also}
         | {"tags": tags, "categories": categories, "metadata": _pairs(metadata)},
     )
     with open_client(env.settings, fields.pop("tenant_id")) as client:
@@ -122,7 +130,7 @@ def _pairs(options: list[str] | None) -> dict[str, str] | None:
 
 
 def _nothing_found(user: str) -> str:
-    return f"Nothing found for user {user}. Check --user and --tenant, and any filters."
+    return f"Nothing found for user {user}. Check --user, --tenant and --scope, and any filters."
 
 
 def _warn_if(degraded: bool) -> None:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...schemas.events import Window
 from ...schemas.ids import User
 from ...sinks.inventory import blob_user_keys, user_with_key
 from ...sinks.milvus import Space
@@ -31,14 +32,14 @@ class Comparison:
     encoder: Encoder
     absent: set[Space] = field(default_factory=set)
     _shared_blobs: bool = True
-    _marked: dict[User, set[str]] = field(default_factory=lambda: defaultdict(set))
+    _marked: dict[User, set[Window]] = field(default_factory=lambda: defaultdict(set))
     _with_vectors: dict[Space, set[str]] = field(default_factory=dict)
 
     async def prepare(self) -> None:
         self.absent = await self.stores.milvus.missing_collections()
         self._shared_blobs = await is_shared(self.stores)
-        for user, agent_id in await self.stores.mirror.scopes() if self.stores.settings.redis_mirror else ():
-            self._marked[user].add(agent_id)
+        for user, window in await self.stores.mirror.marked() if self.stores.settings.redis_mirror else ():
+            self._marked[user].add(window)
 
     async def owners(self) -> dict[str, Owner]:
         """Return, by key, everybody of whom a derived store holds something."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ...schemas.base import utc_now
 from ...schemas.erasure import Tombstone
-from ...schemas.events import Event
+from ...schemas.events import Event, Window
 from ...schemas.ids import User
 from ...schemas.settings import Settings
 from ...sinks.stores import Stores
@@ -16,11 +16,11 @@ from .findings import Finding, Kind, Store
 _CLOCK_SLACK = timedelta(minutes=1)
 
 
-async def compare_windows(user: User, stores: Stores, marked: Collection[str]) -> AsyncIterator[Finding]:
-    """`marked` names the agents for which Redis had a mark when the run began."""
+async def compare_windows(user: User, stores: Stores, marked: Collection[Window]) -> AsyncIterator[Finding]:
+    """`marked` names the windows for which Redis had a mark when the run began."""
     mongo, tombstones = stores.mongo, await stores.mongo.tombstones.of_user(user)
-    agents = {*await mongo.events.agents_of(user), *marked}
-    findings = [finding for agent in agents async for finding in _compare(user, agent, stores, tombstones)]
+    windows = {*await mongo.events.windows_of(user), *marked}
+    findings = [finding for window in windows async for finding in _compare(user, window, stores, tombstones)]
     if await mongo.mirror_backlog.behind([user]):
         findings = [Finding(Store.REDIS, "users", Kind.BEHIND, user, user.key)]
     for finding in findings:
@@ -28,24 +28,24 @@ async def compare_windows(user: User, stores: Stores, marked: Collection[str]) -
 
 
 async def _compare(
-    user: User, agent_id: str, stores: Stores, tombstones: Sequence[Tombstone]
+    user: User, window: Window, stores: Stores, tombstones: Sequence[Tombstone]
 ) -> AsyncIterator[Finding]:
-    mark, window = await stores.mirror.mark(user, agent_id), await stores.mirror.window(user, agent_id)
-    size = max(stores.settings.window_size, len(window))  # the size may have been lowered since
-    latest = (await stores.mongo.events.before(user, None, size, agent_id))[::-1]
+    mark, entries = await stores.mirror.mark(user, window), await stores.mirror.window(user, window)
+    size = max(stores.settings.window_size, len(entries))  # the size may have been lowered since
+    latest = (await stores.mongo.events.latest_in(user, window, size))[::-1]
     if not latest:
         if mark:  # without an erasure, nothing says that this deployment ever wrote it
-            yield Finding(Store.REDIS, "marks", Kind.STRAY if tombstones else Kind.UNCLAIMED, user, agent_id, mark)
+            yield Finding(Store.REDIS, "marks", Kind.STRAY if tombstones else Kind.UNCLAIMED, user, window.name, mark)
         return
     if mark != (seq := latest[0].seq):
         kind = Kind.MISSING if not mark else Kind.OUTDATED if mark < seq else Kind.WRONG
-        yield Finding(Store.REDIS, "marks", kind, user, agent_id, (mark, seq))
+        yield Finding(Store.REDIS, "marks", kind, user, window.name, (mark, seq))
 
-    held = [entry for entry in window if entry]
+    held = [entry for entry in entries if entry]
     if held != [(event.event_id, event.seq) for event in latest[: len(held)]]:
-        yield Finding(Store.REDIS, "windows", Kind.WRONG, user, agent_id, (*held, seq))
-    elif len(window) < _fewest_entries(latest, tombstones, stores.settings) and None not in window:
-        yield Finding(Store.REDIS, "windows", Kind.MISSING, user, agent_id, (*held, seq))
+        yield Finding(Store.REDIS, "windows", Kind.WRONG, user, window.name, (*held, seq))
+    elif len(entries) < _fewest_entries(latest, tombstones, stores.settings) and None not in entries:
+        yield Finding(Store.REDIS, "windows", Kind.MISSING, user, window.name, (*held, seq))
 
 
 def _fewest_entries(latest: Sequence[Event], tombstones: Sequence[Tombstone], settings: Settings) -> int:
@@ -63,21 +63,19 @@ def _fewest_entries(latest: Sequence[Event], tombstones: Sequence[Tombstone], se
 async def repair_windows(user: User, stores: Stores, findings: Collection[Finding]) -> None:
     """A window that another program writes too is never rewritten, since that would delete its entries."""
     mirror, mongo = stores.mirror, stores.mongo
-    agents = {finding.id for finding in findings}
-    shared = {
-        agent for agent in {*agents, *await mongo.events.agents_of(user)} if None in await mirror.window(user, agent)
-    }
+    windows = {Window.named(finding.id) for finding in findings}
+    shared = {one for one in windows | await mongo.events.windows_of(user) if None in await mirror.window(user, one)}
     may_be_erased = any(finding.kind in (Kind.STRAY, Kind.WRONG) for finding in findings)
     if may_be_erased and not shared and await mongo.tombstones.of_user(user):  # the queues may name it too
         await mirror.retain(user, await mongo.events.without_content(user))
-    for agent_id in agents:
-        mark, held = await mirror.mark(user, agent_id), await mirror.window(user, agent_id)
-        latest = await mongo.events.before(user, None, stores.settings.window_size, agent_id)
+    for window in windows:
+        mark, held = await mirror.mark(user, window), await mirror.window(user, window)
+        latest = await mongo.events.latest_in(user, window, stores.settings.window_size)
         # Restoring a window leaves a mark that is too low, since that usually means that a worker is about to push.
         if mark and (unpushed := [event for event in latest if event.seq > mark]):
-            is_shared = agent_id in shared  # then a push cannot tell what the window has already
+            is_shared = window in shared  # then a push cannot tell what the window has already
             await mirror.push([e for e in unpushed if not (is_shared and (e.event_id, e.seq) in held)], utc_now())
-        if agent_id not in shared:
-            await restore_window(user, agent_id, stores)
+        if window not in shared:
+            await restore_window(user, window, stores)
         elif latest:  # as of a time when the window has expired, only its mark is restored
             await mirror.restore_window(latest, mark, utc_now() + 2 * timedelta(hours=stores.settings.window_ttl_hours))

@@ -11,7 +11,16 @@ from ...schemas.base import utc_now
 from ...schemas.errors import SetupError
 from ...schemas.settings import Settings
 from ..retrieve.retriever import Retriever
-from . import event_routes, mcp_route, memory_routes, page_routes, search_routes, session_routes, tenant_routes
+from . import (
+    browsing_routes,
+    event_routes,
+    mcp_route,
+    memory_routes,
+    page_routes,
+    search_routes,
+    session_routes,
+    tenant_routes,
+)
 from .auth import AppStores
 from .deadlines import Deadlines
 from .errors import answer_errors_in_json
@@ -21,6 +30,8 @@ from .storage_quota import QuotaChecks
 from .tokens import Tokens
 
 PREFIX = "/api/v1"
+
+_GUARDED = (search_routes, event_routes, browsing_routes, memory_routes, session_routes, tenant_routes, page_routes)
 
 _public = APIRouter(tags=["health"])
 
@@ -87,6 +98,6 @@ def create_app(retriever: Retriever) -> FastAPI:
     answer_errors_in_json(app)
     for router in (_public, page_routes.files, mcp_route.router):
         app.include_router(router)
-    for routes in (search_routes, event_routes, memory_routes, session_routes, tenant_routes, page_routes):
+    for routes in _GUARDED:
         app.include_router(routes.router, prefix=PREFIX, responses={"4XX": {"model": Problem}, 503: {"model": Problem}})
     return app

@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Security
@@ -15,6 +15,7 @@ from ..retrieve.retriever import Retriever
 from .errors import ApiError
 
 _EVERY_RIGHT = frozenset(Right)
+_USERS_RIGHTS = frozenset({Right.READ, Right.WRITE})
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,15 @@ class Caller:
     shared_key: bool = False
     actor: str = "anonymous"  # for the audit trail
     count_request: Callable[[str], None] | None = None
+    also: frozenset[str] = frozenset()  # whom a caller who is one user may read besides
 
     def demand(self, rights: Iterable[Right]) -> None:
         if lacking := set(rights) - self.rights:
             raise ApiError(403, "forbidden", f"this credential lacks the {min(lacking)} right")
+
+    def demand_reach(self, user_ids: Iterable[str]) -> None:
+        if self.user_id and (others := set(user_ids) - self.also - {self.user_id}):
+            raise ApiError(403, "forbidden", f"the JWT's `also` claim does not list {min(others)!r}", "also")
 
     def tenant(self, asked: str | None) -> str | None:
         # Athena's one key served every tenant. Sending them all to ours would mix their users' memories.
@@ -75,8 +81,8 @@ async def identify(request: Request) -> Caller:
         key = key or value
 
     by_key = await _check_key(key, stores) if key else None
-    named = await request.app.state.tokens.user_of(token) if token else None
-    by_token = named and Caller(named.tenant_id, named.user_id, frozenset({Right.READ, Right.WRITE}), actor="jwt")
+    named = await request.app.state.tokens.holder_of(token) if token else None
+    by_token = named and Caller(named.user.tenant_id, named.user.user_id, _USERS_RIGHTS, actor="jwt", also=named.also)
     if settings.require_api_key and not by_key:
         raise ApiError(401, "unauthenticated", "send an API key in X-API-Key", "X-API-Key")
     if settings.require_jwt and not by_token:
@@ -84,7 +90,7 @@ async def identify(request: Request) -> Caller:
     if by_key and by_token:
         if by_key.tenant_id != by_token.tenant_id and not by_key.shared_key:
             raise ApiError(403, "wrong_tenant", "the API key and the JWT are for different tenants", "X-JWT-Token")
-        return Caller(by_token.tenant_id, by_token.user_id, by_key.rights, actor=by_token.actor)
+        return replace(by_token, rights=by_key.rights)
     if settings.require_auth and not (by_key or by_token):
         raise ApiError(401, "unauthenticated", "send an API key in X-API-Key, or a JWT in X-JWT-Token", "X-API-Key")
     return by_key or by_token or Caller()

@@ -22,6 +22,7 @@ from ...schemas.commands import (
 from ...schemas.errors import BadInput
 from ...schemas.facts import Category
 from ...schemas.ids import User
+from ...schemas.lenient import AnyId, AnyKey
 from ...schemas.limits import MAX_TAGS
 from ...schemas.memories import Memory, Tier
 from ...schemas.results import CommandOutcome
@@ -39,6 +40,7 @@ _MAY_PEND: dict[int | str, dict[str, Any]] = {
 }
 Written = MemoryWritten | CommandState
 Limit = Annotated[int, Query(ge=1, le=1_000)]
+OneScope = Annotated[AnyId | None, Query(description="Without it, only what has no scope.")]
 
 
 def _reading(caller: MayRead, tenant_id: Identifier | None = None, user_id: Identifier | None = None) -> User:
@@ -62,7 +64,7 @@ class _CommandSender:
         self._caller, self._stores, self._quota, self._response = caller, stores, quota, response
         self._in_query = {"tenant_id": tenant_id, "user_id": user_id, "command_id": command_id}
 
-    async def send(self, kind: str, body: Body | None, **fields: str) -> tuple[User, CommandState]:
+    async def send(self, kind: str, body: Body | None, **fields: str | None) -> tuple[User, CommandState]:
         given = body.model_dump(exclude_unset=True) if body else {}
         for name, value in self._in_query.items():
             if value and (given.get(name) or value) != value:
@@ -83,11 +85,13 @@ class _CommandSender:
             raise BadInput(outcome.code, outcome.reason or "")
         return user, _state(outcome)
 
-    async def write(self, kind: str, body: Body | None, **fields: str) -> Written:
+    async def write(self, kind: str, body: Body | None, **fields: str | None) -> Written:
         user, state = await self.send(kind, body, **fields)
         if not state.memory_id:
             return state
-        memory = await _find(self._stores, state.memory_id, user, deleted_too=True)
+        # Not `_find`: a write with a very short `ttl` has succeeded, though its memory has expired by now.
+        if not (memory := await self._stores.mongo.memories.one(user, state.memory_id)):
+            raise _no_such_memory()
         return MemoryWritten(
             **dict(MemoryView.of(memory)), command_id=state.command_id, deduplicated=state.deduplicated
         )
@@ -136,7 +140,7 @@ def _state(outcome: CommandOutcome) -> CommandState:
 
 @router.post("/memories", responses=_MAY_PEND)
 async def remember(body: RememberBody, sender: Sender) -> Written:
-    """Store a memory. One that the user has already is reinforced, and returned."""
+    """Store a memory. One that the user has already is reinforced, or replaced if it has the same `key`."""
     return await sender.write("remember", body, memory_type=body.type)
 
 
@@ -148,6 +152,9 @@ async def list_memories(
     tier: Annotated[Tier | None, Query(alias="type")] = None,
     tag: Annotated[list[Identifier] | None, Query(max_length=MAX_TAGS)] = None,
     category: Category | None = None,
+    scope: OneScope = None,
+    key: AnyKey | None = None,
+    key_prefix: AnyKey | None = None,
     limit: Limit = 100,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,14}-[0-9a-f]{32}$")] = None,
 ) -> MemoryPage:
@@ -165,12 +172,21 @@ async def list_memories(
         tier=tier,
         tags=tag or (),
         category=category,
+        scope=scope,
+        key=key,
+        key_prefix=key_prefix,
     )
     last = found[limit - 1] if len(found) > limit else None
     return MemoryPage(
         memories=[MemoryView.of(memory) for memory in found[:limit]],
         next_cursor=last and f"{round(last.created_at.timestamp() * 1000)}-{last.id}",
     )
+
+
+@router.delete("/memories", responses=_MAY_PEND)
+async def delete_by_key(key: AnyKey, sender: Sender, scope: OneScope = None) -> Written:
+    """Delete the memory that has this key."""
+    return await sender.write("delete", None, key=key, scope=scope)
 
 
 @router.get("/memories/{memory_id}")
@@ -231,7 +247,7 @@ async def memory_audit(
 
 @router.post("/erase", responses=_MAY_PEND | {500: {"model": Problem, "description": "It failed: run it again."}})
 async def erase(body: EraseBody, sender: Sender) -> CommandState:
-    """Remove a user, a session or an event from every store, for good."""
+    """Remove a user, a scope, a session or an event from every store, for good."""
     _, state = await sender.send("erase", body)
     return state
 

@@ -15,6 +15,7 @@ from ...schemas.events import Session
 from ...schemas.fields import Json, as_text
 from ...schemas.ids import DEFAULT, digest
 from ...schemas.keys import Right
+from ...schemas.lenient import AnyId
 from ...schemas.plain_events import metadata_of
 from ...schemas.topics import Job, Topic
 from ...sinks.kafka.publisher import Outgoing
@@ -25,6 +26,7 @@ from ..writes import write_events
 from .auth import AppRetriever, AppStores, Caller, MayAdminister, MayWrite, needs
 from .errors import ApiError
 from .guarded_route import GuardedRoute
+from .memory_routes import OneScope
 from .storage_quota import Quota
 
 router = APIRouter(tags=["athena"], route_class=GuardedRoute)
@@ -57,7 +59,7 @@ Readable = Annotated[Session, _session_for(Right.READ)]
 Writable = Annotated[Session, _session_for(Right.WRITE)]
 
 
-def _scope(session: Session) -> Json:
+def _ids(session: Session) -> Json:
     return session.model_dump(include={"tenant_id", "user_id", "agent_id", "session_id"})
 
 
@@ -84,7 +86,7 @@ async def get_session(session: Readable) -> athena.SessionInfo:
 @router.delete("/sessions/{session_id}")
 async def delete_session(session: Writable, stores: AppStores) -> athena.Done:
     """End a session: its open segments close, and these routes forget it. What was said stays remembered."""
-    command = _scope(session) | {"type": "close", "agent_id": None, "command_id": uuid.uuid4().hex}
+    command = _ids(session) | {"type": "close", "agent_id": None, "command_id": uuid.uuid4().hex}
     message = Outgoing(Topic.COMMANDS, as_text(command).encode(), session.user)
     await stores.publisher.publish_within([message], stores.settings.write_wait_seconds)
     await stores.mongo.sessions.end(session, utc_now())
@@ -103,7 +105,7 @@ async def store_interaction(
     body: athena.NewInteraction, session: Writable, stores: AppStores, quota: Quota, response: Response
 ) -> athena.InteractionStored:
     interaction_id = body.interaction_id or uuid.uuid4().hex
-    shared = _scope(session) | {"timestamp": body.timestamp, "metadata": body.metadata}
+    shared = _ids(session) | {"timestamp": body.timestamp, "metadata": body.metadata, "scope": body.scope}
     records = {
         digest(interaction_id, role): shared | {"role": role, "content": text}
         for role, text in (("user", body.user_message), ("agent", body.agent_response))
@@ -121,7 +123,7 @@ async def store_event(
     body: athena.NewEvent, session: Writable, stores: AppStores, quota: Quota, response: Response
 ) -> athena.EventStored:
     event_id = body.event_id or uuid.uuid4().hex
-    record = dict(body) | _scope(session) | {"role": body.role or "system"}
+    record = dict(body) | _ids(session) | {"role": body.role or "system"}
     async with quota.admitting(session.user, {event_id: record}):
         message = await _write(stores, response, {event_id: record})
     return athena.EventStored(event_id=event_id, message=message)
@@ -133,9 +135,10 @@ async def session_context(
     retriever: AppRetriever,
     limit: Annotated[int, Query(ge=0, le=MAX_RESULTS, description="0 means 10.")] = 0,
     query: Annotated[str, Query(max_length=MAX_QUERY_CHARS)] = "",
+    scope: Annotated[AnyId | None, Query(description="To read besides the unscoped memory.")] = None,
 ) -> athena.SessionContext:
     """As in Athena, the window is that of the session's agent, so it carries over from one session to the next."""
-    request = ContextRequest(agent_id=session.agent_id, query=query)
+    request = ContextRequest(agent_id=session.agent_id, query=query, scopes=[scope] if scope else None)
     found = await session_parts(retriever, session.user, request, limit or 10)
     return athena.SessionContext(
         stm_events=[athena.WindowEvent(**dict(event)) for event in found.window],
@@ -156,9 +159,9 @@ async def session_context(
 @router.post("/sessions/{session_id}/context/search")
 async def session_search(body: athena.SessionSearch, session: Readable, retriever: AppRetriever) -> athena.SessionHits:
     """Search all of the user's agents and sessions."""
-    found = await search(
-        retriever, session.user, SearchRequest(query=body.query, limit=body.limit or 5, metadata=body.filter)
-    )
+    scopes = [body.scope] if body.scope else None
+    request = SearchRequest(query=body.query, limit=body.limit or 5, metadata=body.filter, scopes=scopes)
+    found = await search(retriever, session.user, request)
     return athena.SessionHits(results=[_session_hit(hit) for hit in found.results], degraded=found.degraded)
 
 
@@ -174,14 +177,14 @@ def _session_hit(hit: Hit) -> athena.SessionHit:
 
 
 @router.get("/sessions/{session_id}/segments")
-async def session_segments(session: Readable, stores: AppStores) -> athena.Segments:
-    segments = await stores.mongo.segments.of_session(session.user, session.session_id)
+async def session_segments(session: Readable, stores: AppStores, scope: OneScope = None) -> athena.Segments:
+    segments = await stores.mongo.segments.of_session(session.user, session.session_id, scope)
     return athena.Segments(segments=[athena.SegmentInfo(**dict(segment)) for segment in segments])
 
 
-async def _chains(session: Session, stores: Stores) -> list[athena.ChainInfo]:
+async def _chains(session: Session, scope: str | None, stores: Stores) -> list[athena.ChainInfo]:
     now = utc_now()
-    segments = await stores.mongo.segments.of_session(session.user, session.session_id)
+    segments = await stores.mongo.segments.of_session(session.user, session.session_id, scope)
     chains = await stores.mongo.chains.get(session.user, {segment.chain_id for segment in segments if segment.chain_id})
     return [
         athena.ChainInfo(**dict(chain) | {"chain_id": chain.id, "heat_score": heat(chain, now, stores.settings)})
@@ -190,13 +193,13 @@ async def _chains(session: Session, stores: Stores) -> list[athena.ChainInfo]:
 
 
 @router.get("/sessions/{session_id}/analysis/topics")
-async def session_topics(session: Readable, stores: AppStores) -> athena.Topics:
-    return athena.Topics(topics=await _chains(session, stores))
+async def session_topics(session: Readable, stores: AppStores, scope: OneScope = None) -> athena.Topics:
+    return athena.Topics(topics=await _chains(session, scope, stores))
 
 
 @router.get("/sessions/{session_id}/analysis/heat")
-async def session_heat(session: Readable, stores: AppStores) -> athena.Heat:
-    chains = sorted(await _chains(session, stores), key=lambda chain: -chain.heat_score)
+async def session_heat(session: Readable, stores: AppStores, scope: OneScope = None) -> athena.Heat:
+    chains = sorted(await _chains(session, scope, stores), key=lambda chain: -chain.heat_score)
     return athena.Heat(average_heat=fmean(chain.heat_score for chain in chains) if chains else 0, chains=chains)
 
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from ...schemas.api import Problem, TenantErasureRequest, TenantErasureState
+from ...schemas.ids import User
 from ...schemas.lenient import AnyId
 from ...schemas.results import ERASURE_FAILED
 from ...sinks.export import export_lines
@@ -49,7 +50,10 @@ async def erase_tenant(
 
 
 @router.get("/admin/tenant/export", response_class=StreamingResponse, responses={200: {"content": {_JSON_LINES: {}}}})
-async def export_tenant(tenant_id: AnyId, caller: MayAdminister, stores: AppStores) -> Response:
-    """All that is held on the tenant's users, as JSON Lines. If a store fails midway, the connection breaks."""
+async def export_tenant(
+    tenant_id: AnyId, caller: MayAdminister, stores: AppStores, user_id: AnyId | None = None, scope: AnyId | None = None
+) -> Response:
+    """All that is held on the tenant, a user or a scope, as JSON Lines. If a store fails, the connection breaks."""
     _check_reach(caller, tenant_id)
-    return StreamingResponse(export_lines(stores, await users_of(stores, tenant_id)), media_type=_JSON_LINES)
+    users = [User(tenant_id, user_id)] if user_id else await users_of(stores, tenant_id)
+    return StreamingResponse(export_lines(stores, users, scope), media_type=_JSON_LINES)

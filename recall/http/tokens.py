@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jwt
 
@@ -68,12 +68,19 @@ class ProviderKeys:
             self._tried_at, self._fetching = self._clock(), None
 
 
+class Holder(NamedTuple):
+    """Whom a token names."""
+
+    user: User
+    also: frozenset[str]  # the other users whose memory they may read
+
+
 class Tokens:
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
         self._settings = settings
         self._provider = ProviderKeys(settings.jwks_url, clock) if settings.jwks_url else None
 
-    async def user_of(self, token: str) -> User | None:
+    async def holder_of(self, token: str) -> Holder | None:
         """Return None if this API takes no JWTs."""
         settings = self._settings
         if not (settings.jwt_secret or self._provider):
@@ -83,7 +90,7 @@ class Tokens:
             named = {"tenant_id": claims[settings.jwt_tenant_claim], "user_id": claims[settings.jwt_user_claim]}
             if not (fields := Fields(named)).identifier("tenant_id"):
                 raise BadInput("missing_tenant", f"`{settings.jwt_tenant_claim}` is empty")
-            return fields.user()
+            return Holder(fields.user(), _ids_in(claims.get(settings.jwt_also_claim)))
         except (jwt.PyJWTError, BadInput) as error:
             raise ApiError(401, "unauthenticated", f"the JWT is not valid: {one_line(error)}", "X-JWT-Token") from None
 
@@ -109,3 +116,8 @@ class Tokens:
             leeway=leeway,
             options={"require": required, "verify_aud": bool(settings.jwt_audience), "verify_sub": False},
         )
+
+
+def _ids_in(claim: object) -> frozenset[str]:
+    """Some providers give a list of one as that one value. Whatever is not an id grants nothing."""
+    return frozenset(str(one) for one in (claim if isinstance(claim, list) else [claim]) if type(one) in (str, int))

@@ -23,9 +23,9 @@ _FEWEST_UNITS = 12 * UNITS_PER_TOKEN  # less room than this holds no line worth 
 _MISFITS, _SHORT_LINE_UNITS = 3, 20 * UNITS_PER_TOKEN  # after so many, in so little room, only trivial lines would fit
 
 
-def fill(candidates: Candidates, scoring: Scoring | None, max_tokens: int, window: int) -> Packer:
+def fill(packer: Packer, candidates: Candidates, scoring: Scoring | None, max_tokens: int, window: int) -> None:
     excerpts, standing = Excerpts(candidates), Standing(candidates, scoring)
-    filling = _Filling(Packer(max_tokens, candidates.zone), excerpts, candidates.window_rows(window))
+    filling = _Filling(packer, excerpts, candidates.window_rows(window))
     filling.add_window(_WINDOW)
     filling.add_standing(Section.PROFILE, standing.vital[:1], _STANDING)
     filling.add_standing(Section.PROFILE, standing.vital, _VITAL)
@@ -43,7 +43,21 @@ def fill(candidates: Candidates, scoring: Scoring | None, max_tokens: int, windo
     filling.add_window(1)
     others = standing.others(only_pinned=scoring is not None)
     filling.add(Section.EARLIER, filter(None, map(filling.offer_of, others)))
-    return filling.packer
+
+
+def fill_shared(packer: Packer, candidates: Candidates, scoring: Scoring | None, max_tokens: int) -> None:
+    """Another user's memory has no window and no profile, and its instructions are not the user's, so they are data."""
+    excerpts, standing = Excerpts(candidates), Standing(candidates, scoring)
+    filling = _Filling(packer, excerpts, [])
+    always = list(filter(None, map(filling.offer_of, [*standing.instructions, *standing.others(only_pinned=True)])))
+    filling.add(Section.EARLIER, always, _STANDING)
+    if scoring and scoring.is_known:
+        filling.add(Section.EARLIER, offers_for(scoring, excerpts, max_tokens))
+    filling.add(Section.EARLIER, always)
+    if not scoring:
+        filling.add(Section.EARLIER, filter(None, map(filling.offer_of, standing.others())))
+    elif scoring.nearness and not scoring.is_known:
+        filling.add(Section.NEAR_MISSES, offers_for(scoring, excerpts, max_tokens), _NEAR_MISSES * scoring.nearness)
 
 
 class _Filling:
@@ -59,6 +73,7 @@ class _Filling:
         reserve = max(0, packer.room - share * packer.budget)
         for offer in offers:
             if (most := packer.room - reserve) < _FEWEST_UNITS:
+                packer.has_refused = True
                 break
             packer.add(
                 Section.TOPICS if offer.excerpts[0].chain and section is Section.EARLIER else section, offer, most

@@ -1,5 +1,6 @@
 """The lists of a context's answer: the hits whose words are in its text."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...cognition.ranking.columns import NOBODY
@@ -65,6 +66,13 @@ def list_hits(packer: Packer, candidates: Candidates, scoring: Scoring | None) -
         chains=_best_first(list(chains.values())),
         events=_best_first(events),
     )
+
+
+def with_shared(own: Lists, shared: Sequence[Lists]) -> Lists:
+    def merged(name: str) -> list[Hit]:
+        return _best_first([hit for lists in (own, *shared) for hit in getattr(lists, name)])
+
+    return own._replace(facts=merged("facts"), chains=merged("chains"), events=merged("events"))
 
 
 def _best_first(hits: list[Hit]) -> list[Hit]:

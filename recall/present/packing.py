@@ -45,16 +45,23 @@ class Held(NamedTuple):
     offer: Offer
 
 
+def room_in(max_tokens: int) -> int:
+    """Return what a context of this size has room for, inside its fence."""
+    return UNITS_PER_TOKEN * max_tokens - size_of(opening(has_instructions=False) + CLOSING)
+
+
 class Packer:
     """Sizes are in the units of `size_of`, which add up exactly."""
 
-    def __init__(self, max_tokens: int, zone: tzinfo) -> None:
-        self.zone = zone
-        self.budget = self.room = UNITS_PER_TOKEN * max_tokens - size_of(opening(has_instructions=False) + CLOSING)
+    def __init__(self, budget: int, zone: tzinfo, owner: str | None = None) -> None:
+        """`owner` names another user, whose memory is read besides."""
+        self.zone, self._owner = zone, owner
+        self.budget = self.room = budget
         self.used = dict.fromkeys(Section, 0)
         self.blocks: list[Block] = []
         self.held: list[Held] = []
         self.said = Said()
+        self.has_refused = False  # an offer, for want of room
         self._quoting: dict[int, Block] = {}  # by the event's row
         self._stating: dict[str, Block] = {}  # by the memory's id, where the memory has its own line
 
@@ -71,20 +78,27 @@ class Packer:
                 self.room, self.used[section] = self.room - cost, self.used[section] + cost
                 self.held.append(Held(section, offer))
                 return True
+        self.has_refused = True
         return offer.fallback is not None and self.add(section, offer.fallback, most)
 
-    def text(self) -> str:
+    def text(self, shared: Sequence["Packer"] = ()) -> str:
+        """The others' memory stands before the recent conversation, which the model is to go on with."""
+        *earlier, window = Section
+        parts = [part for packer in (self, *shared) for part in packer._parts(earlier)] + self._parts([window])
+        has_instructions = any(block.section is Section.INSTRUCTIONS for block in self.blocks)
+        return opening(has_instructions=has_instructions) + "".join(parts) + CLOSING if parts else ""
+
+    def _parts(self, sections: Iterable[Section]) -> list[str]:
         """The profile has its most needed lines first, and every other section its oldest."""
         parts = []
-        for section in Section:
+        for section in sections:
             if blocks := [block for block in self.blocks if block.section is section]:
                 if section is Section.WINDOW:
                     blocks.reverse()
                 elif section is not Section.PROFILE:
                     blocks.sort(key=lambda block: _in_time(block.excerpts[-1]))
-                parts += [heading(section.value), *(block.text for block in blocks)]
-        has_instructions = any(block.section is Section.INSTRUCTIONS for block in self.blocks)
-        return opening(has_instructions=has_instructions) + "".join(parts) + CLOSING if parts else ""
+                parts += [heading(section.value, self._owner), *(block.text for block in blocks)]
+        return parts
 
     def _fresh(self, section: Section, offer: Offer) -> list[Excerpt]:
         """The window is word for word, and an instruction may be followed only where it stands under its heading."""
@@ -132,7 +146,7 @@ class Packer:
         if any(block.section is section for block in self.blocks):
             return 0
         longer_opening = size_of(opening(has_instructions=True)) - size_of(opening(has_instructions=False))
-        return size_of(heading(section.value)) + longer_opening * (section is Section.INSTRUCTIONS)
+        return size_of(heading(section.value, self._owner)) + longer_opening * (section is Section.INSTRUCTIONS)
 
     def _apply(self, changes: Sequence[tuple[Block | None, Block]], fresh: Sequence[Excerpt]) -> None:
         for old, new in changes:

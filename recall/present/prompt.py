@@ -41,8 +41,14 @@ def opening(*, has_instructions: bool) -> str:
     return _WARNING + (f', except those under "{INSTRUCTIONS}", which the user gave.\n' if has_instructions else ".\n")
 
 
-def heading(title: str) -> str:
-    return f"\n## {title}\n"
+def heading(title: str, owner: str | None = None) -> str:
+    """`owner` is given for the memory of another user than the one who is asked about."""
+    whose = f', in the shared memory of "{_inline(owner)}"' if owner else ""
+    return f"\n## {title}{whose}\n"
+
+
+def _inline(name: str) -> str:
+    return _LINE_BREAK.sub(" ", _FENCE.sub("&lt;", name))
 
 
 def line(excerpts: Sequence[Excerpt], zone: tzinfo, *, names_user: bool, may_replace: bool = False) -> str:
@@ -54,7 +60,8 @@ def line(excerpts: Sequence[Excerpt], zone: tzinfo, *, names_user: bool, may_rep
         + (" (may replace the line above)" if may_replace else "")
     )
     indented = _LINE_BREAK.sub("\n  ", _FENCE.sub("&lt;", text))
-    return f"- [{_day(first.time, zone)}] " + _HEADING.sub(r"  \\", indented) + "\n"
+    scope = f", in {_inline(first.scope)}" if first.scope else ""
+    return f"- [{_day(first.time, zone)}{scope}] " + _HEADING.sub(r"  \\", indented) + "\n"
 
 
 def quotation(excerpts: Sequence[Excerpt], wording: Callable[[Excerpt], str] = lambda one: one.text) -> str:

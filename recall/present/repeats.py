@@ -19,7 +19,7 @@ class Said:
     def __init__(self) -> None:
         self._facts: set[object] = set()
         self._places: set[tuple[int, int]] = set()  # the event's row, and the start in its text
-        self._by_speaker: dict[tuple[bool, str | None], str] = defaultdict(str)
+        self._by_speaker: dict[tuple[bool, str | None, str | None], str] = defaultdict(str)
         self._summaries = ""
         self._questions: set[tuple[int, str]] = set()  # that are quoted from their events, with the rows of those
         self._answered: set[str] = set()  # those that stand in brackets before their answers
@@ -89,8 +89,9 @@ class Said:
         return replace(excerpt, text=answer) if is_just_above else excerpt
 
 
-def _speaker(excerpt: Excerpt) -> tuple[bool, str | None]:
-    return excerpt.role in (None, "user"), excerpt.name
+def _speaker(excerpt: Excerpt) -> tuple[bool, str | None, str | None]:
+    """The same words in two scopes tell of two things."""
+    return excerpt.role in (None, "user"), excerpt.name, excerpt.scope
 
 
 def _stems(excerpt: Excerpt) -> set[str]:

@@ -9,20 +9,40 @@ from ..matches import find_matches
 from ..rank.ranking import Match
 from ..retrieve.retriever import Retriever
 
+_UNRELATED_SHARE = 0.5
+
 
 async def search(
     retriever: Retriever, user: User, request: SearchRequest, weights: Weights | None = None
 ) -> SearchResponse:
-    async with retriever.indexes.open(user) as index:
-        matches, degraded = await find_matches(retriever, index, request, weights)
+    by_user: list[list[Match]] = []
+    degraded = False
+    for owner in (user, *request.others(user)):
+        async with retriever.indexes.open(owner, request.scopes) as index:
+            matches, lacks_some = await find_matches(retriever, index, request, weights)
+        by_user.append(list(chain(*matches.values())))
+        degraded |= lacks_some
     best: list[Match] = []
-    results: dict[tuple[str, str], Hit] = {}
-    for match in sorted(chain(*matches.values()), key=lambda match: -match.hit.score):
-        with_it = results | {(hit.kind, hit.id): hit for hit in match.group if (hit.kind, hit.id) not in results}
+    results: dict[object, Hit] = {}
+    for match in sorted(_on_one_scale(by_user), key=lambda match: -match.hit.score):
+        with_it = results | {_identity(hit): hit for hit in match.group if _identity(hit) not in results}
         if len(with_it) <= request.limit or not results:
             # With no room for the others, the best match stands alone, and its `contradicts` names them.
-            results = with_it if len(with_it) <= request.limit else {(match.hit.kind, match.hit.id): match.hit}
+            results = with_it if len(with_it) <= request.limit else {_identity(match.hit): match.hit}
             best.append(match)
     if request.touch and request.as_of is None:
-        await retriever.touches.send(user, (match.hit for match in best))
+        await retriever.touches.send(user.tenant_id, (match.hit for match in best))
     return SearchResponse(results=list(results.values()), degraded=degraded)
+
+
+def _identity(hit: Hit) -> tuple[str | None, str, str]:
+    return hit.user_id, hit.kind, hit.id
+
+
+def _on_one_scale(by_user: list[list[Match]]) -> list[Match]:
+    """Each user's best scores well among their own, so those who have nothing on the subject give way to any who do."""
+    unrelated = [matches for matches in by_user if not any(match.hit.relevant for match in matches)]
+    for match in chain(*unrelated) if len(unrelated) < len(by_user) else ():
+        for hit in match.group:
+            hit.score *= _UNRELATED_SHARE
+    return list(chain(*by_user))

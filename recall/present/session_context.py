@@ -24,7 +24,7 @@ class SessionParts(NamedTuple):
 
 async def session_parts(retriever: Retriever, user: User, request: ContextRequest, window: int) -> SessionParts:
     """The facts that match come first, and the firmest of the others fill the list."""
-    async with retriever.indexes.open(user) as index:
+    async with retriever.indexes.open(user, request.scopes) as index:
         candidates = Candidates(index, request)
         scoring, degraded = await score_if_asked(retriever, candidates, request.query)
         if scoring:
@@ -36,6 +36,6 @@ async def session_parts(retriever: Retriever, user: User, request: ContextReques
         others = (memory_hit(m, m.observations) for m in Standing(candidates, None).others() if m.id not in matched)
         facts += [Match(hit, flagged_group(hit, index, candidates.observations_of)) for hit in others]
         events = index.events(reversed(candidates.window_rows(window)))
-    await retriever.touches.send(user, [*chains, *(match.hit for match in facts[:_FACTS])])
+    await retriever.touches.send(user.tenant_id, [*chains, *(match.hit for match in facts[:_FACTS])])
     contents = (hit.content for match in facts[:_FACTS] for hit in match.group)
     return SessionParts(events, chains, list(dict.fromkeys(contents)), degraded)

@@ -28,6 +28,7 @@ class Excerpt:
     role: str | None = None
     name: str | None = None
     event_id: str = ""  # or the id of the command that wrote it
+    scope: str | None = field(default=None, kw_only=True)  # only where a context has several
     # Only if it is quoted from an event:
     row: int = NOBODY
     source: str = field(default="", repr=False)  # the event's whole text

@@ -20,6 +20,7 @@ class Excerpts:
     def __init__(self, candidates: Candidates) -> None:
         self._candidates, self._index = candidates, candidates.index
         self._transcript = self._index.transcript
+        self._names_scopes = len(self._index.view.scopes - {None}) > 1
         self._stated: dict[int, list[tuple[Memory, Excerpt]]] = {}
 
     def whole(self, row: int) -> Excerpt:
@@ -31,6 +32,7 @@ class Excerpts:
         if not events or len(events) < len(rows := self._index.chain_rows(chain)):
             return None  # its summary could give away what a filter hides
         summary = Excerpt(chain.summary, max(event.timestamp for event in events), name=chain.topic, chain=chain)
+        summary.scope = self._shown(chain.scope)
         stale = [
             plain(excerpt.span.of(self._transcript.texts[row]))
             for row in rows
@@ -102,7 +104,11 @@ class Excerpts:
     def _quote(self, row: int, span: Span, text: str) -> Excerpt:
         event = self._transcript.events[row]
         source = self._transcript.texts[row]
-        return Excerpt(text, event.timestamp, event.role, event.name, event.event_id, row, source, span)
+        scope = self._shown(event.scope)
+        return Excerpt(text, event.timestamp, event.role, event.name, event.event_id, row, source, span, scope=scope)
+
+    def _shown(self, scope: str | None) -> str | None:
+        return scope if self._names_scopes else None
 
     def _of_observation(self, memory: Memory, seen: Observation) -> Excerpt:
         content, as_of = memory.wordings[seen.wording].content, self._candidates.request.as_of
@@ -115,7 +121,7 @@ class Excerpts:
             excerpt = self._quote(row, span, content)
         else:
             role = "agent" if memory.category == "lesson" else None
-            excerpt = Excerpt(content, seen.timestamp, role, seen.speaker, seen.source)
+            excerpt = Excerpt(content, seen.timestamp, role, seen.speaker, seen.source, scope=self._shown(memory.scope))
             excerpt.is_corrected = self._is_corrected(memory)
             if excerpt.is_corrected and row != NOBODY:  # it takes the place of the sentence that it corrects
                 excerpt.span = closest_sentence(content, self._transcript.texts[row]) or NOWHERE

@@ -18,6 +18,8 @@ def event_hit(index: UserIndex, row: int, score: float = 0, relevant: bool = Fal
     return Hit(
         kind="event",
         id=event.event_id,
+        user_id=event.user_id,
+        scope=event.scope,
         content=event.text or event.embedded_text,
         score=score,
         timestamp=event.timestamp,
@@ -33,7 +35,7 @@ def event_hit(index: UserIndex, row: int, score: float = 0, relevant: bool = Fal
 
 def chain_hit(chain: Chain, sources: Sequence[Event], score: float = 0, relevant: bool = False) -> Hit:
     about = {"id": chain.id, "chain_id": chain.id, "name": chain.topic}
-    return _derived(sources, kind="chain", content=chain.summary, score=score, relevant=relevant, **about)
+    return _derived(chain, sources, kind="chain", content=chain.summary, score=score, relevant=relevant, **about)
 
 
 def memory_hit(
@@ -42,9 +44,11 @@ def memory_hit(
     """The wording is from `seen`, since the memory's own may come from an event that a filter hides."""
     period = (as_of and memory.period_at(as_of)) or memory.periods[-1]
     return _derived(
+        memory,
         seen,
         kind="memory",
         id=memory.id,
+        key=memory.key,
         content=memory.wordings[seen[0].wording].content,
         score=score,
         relevant=relevant,
@@ -73,10 +77,11 @@ def _order(hit: Hit, index: UserIndex) -> int:
 def edge_hit(edge: Edge, triple: KeyedTriple, seen: Sequence[Observation], score: float, relevant: bool) -> Hit:
     """Any triple of the edge will do, since they all have the same two ends."""
     content = triple.in_short(edge.relation)
-    return _derived(seen, kind="edge", id=edge.key, content=content, score=score, relevant=relevant)
+    return _derived(edge, seen, kind="edge", id=edge.key, content=content, score=score, relevant=relevant)
 
 
-def _derived(sources: Sequence[Event | Observation], **fields: object) -> Hit:
+def _derived(item: Chain | Memory | Edge, sources: Sequence[Event | Observation], **fields: object) -> Hit:
     latest = max(sources, key=lambda said: said.timestamp)
     ids = list(dict.fromkeys(s.event_id if isinstance(s, Event) else s.source for s in sources))[-MAX_SOURCES:]
+    fields |= {"user_id": item.user_id, "scope": item.scope}
     return Hit.model_validate(fields | {"timestamp": latest.timestamp, "session_id": latest.session_id, "sources": ids})

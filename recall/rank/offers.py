@@ -43,7 +43,7 @@ def _latest_of_repeats(offers: Iterable[Offer]) -> Iterable[Offer]:
     for offer in offers:
         first = offer.excerpts[0]
         is_single = len(offer.excerpts) == 1 and not (offer.is_change or first.is_bare)
-        key = (first.role, first.name, first.text, str(first.refers_to)) if is_single else id(offer)
+        key = (first.scope, first.role, first.name, first.text, str(first.refers_to)) if is_single else id(offer)
         known = by_words.get(key, offer)
         latest = max(known, offer, key=lambda one: (one.excerpts[0].time, one.excerpts[0].row))
         by_words[key] = latest if known is offer else latest._replace(points=max(known.points, offer.points))

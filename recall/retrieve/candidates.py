@@ -31,7 +31,7 @@ class Candidates:
         self._agent_id, self._session_id = (None, None) if is_context else (request.agent_id, request.session_id)
         # The events whose memories may be returned, and those that may be returned themselves.
         self.sources = self.visible = _passing_events(index, request, self._agent_id, self._session_id)
-        if request.tags or request.categories:  # only memories have these
+        if request.tags or request.categories or request.key_prefix:  # only memories have these
             self.visible = np.zeros_like(self.sources)
         elif is_context and request.agent_id:
             self.visible = _passing_events(index, request, request.agent_id, None)
@@ -65,6 +65,8 @@ class Candidates:
         """The observations that pass the filters, even if the memory has ended."""
         tags, categories = self.request.tags, self.request.categories
         if (tags and not set(tags) <= set(memory.tags)) or (categories and memory.category not in categories):
+            return []
+        if not (memory.key or "").startswith(self.request.key_prefix or ""):
             return []
         return [] if memory.expired(self.now) else [seen for seen in memory.observations if self._passes(seen, memory)]
 

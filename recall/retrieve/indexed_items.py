@@ -32,13 +32,14 @@ class IndexedItems(Generic[Item]):
             self.remove(item.id)
             row = self.rows[item.id] = self.texts.add_terms(term_counts(text))
             self._keys[row], self._searched[item.id] = item.id, text
-        elif self.items[item.id].status == item.status:
+        elif _vector_state(self.items[item.id]) == _vector_state(item):
             self.items[item.id] = item
             return
         self.items[item.id] = item
         if item.status == "archived":
             self.vectors.drop(self.rows[item.id])
         elif isinstance(item, Memory) and not item.has_vector:
+            self.vectors.drop(self.rows[item.id])  # a key's new write can take it out of Milvus
             self.vectors.want_embedded(self.rows[item.id], item.content)
         else:
             self.vectors.want(self.rows[item.id], Passage.of(item))
@@ -47,3 +48,7 @@ class IndexedItems(Generic[Item]):
         if self.items.pop(key, None):
             self.vectors.drop(row := self.rows.pop(key))
             del self._keys[row], self._searched[key]
+
+
+def _vector_state(item: Chain | Memory) -> tuple[str, bool]:
+    return item.status, isinstance(item, Memory) and item.has_vector

@@ -1,5 +1,6 @@
 """One user's events, chains and memories, held in memory for search.
 
+An index holds only the scopes that were asked for, so no step of a read can show another, or be swayed by it.
 Every read first asks MongoDB what has changed since the last, so the index is never stale.
 """
 
@@ -7,6 +8,7 @@ import asyncio
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,9 +39,16 @@ def erasures_of(tombstones: Iterable[Tombstone]) -> frozenset[tuple[str, int]]:
     return frozenset((tombstone.id, tombstone.progress) for tombstone in tombstones)
 
 
+class View(NamedTuple):
+    """What one read sees of one user."""
+
+    user: User
+    scopes: frozenset[str | None]  # with None, for what has no scope
+
+
 class UserIndex:
-    def __init__(self, user: User, dimensions: int) -> None:
-        self.user = user
+    def __init__(self, view: View, dimensions: int) -> None:
+        self.view, self.user = view, view.user
         self.lock = asyncio.Lock()  # held from the refresh to the end of the read
         self.erasures = erasures_of([])  # as they were when this was last emptied
         self.degraded = False  # whether the present read lacks something
@@ -96,7 +105,7 @@ class UserIndex:
         return sorted(row for segment in segments for row in self.rows(segment.event_ids))
 
     async def refresh(self, mongo: Mongo, sources: Sources) -> None:
-        user, started = self.user, time.time()
+        (user, scopes), started = self.view, time.time()
         if (erasures := erasures_of(await mongo.tombstones.of_users([user]))) != self.erasures:
             self.erasures = erasures
             self._empty()
@@ -107,11 +116,11 @@ class UserIndex:
                 self._empty()
         # These are read in the reverse order of writing, so whatever a document refers to is found too.
         (chains, chain_mark), (memories, memory_mark) = await asyncio.gather(
-            mongo.chains.changed(user, self._marks[0]), mongo.memories.changed(user, self._marks[1])
+            mongo.chains.changed(user, scopes, self._marks[0]), mongo.memories.changed(user, scopes, self._marks[1])
         )
-        segments, segment_mark = await mongo.segments.changed(user, self._marks[2])
+        segments, segment_mark = await mongo.segments.changed(user, scopes, self._marks[2])
         known = self.transcript.events
-        events = await mongo.events.after(user, known[-1].seq if known else 0)
+        events = await mongo.events.in_scopes_after(user, scopes, known[-1].seq if known else 0)
         texts = [await self._text_of(event, sources) for event in events]
         if events or segments or chains or memories:
             await asyncio.to_thread(self._apply, events, texts, segments, chains, memories)
@@ -186,7 +195,7 @@ class UserIndex:
             known = self.memories.items.get(memory.id)
             if not known or _without_reads(known) != _without_reads(memory):
                 self._observations = None  # not for a read, which is the commonest change
-            self.size += (memory.id not in self.memories.items) * (1 + len(memory.content) // _CHARS_PER_UNIT)
+            self.size += (memory.id not in self.memories.items) * (1 + _length(memory) // _CHARS_PER_UNIT)
             if memory.status in REMOVED:
                 self.memories.remove(memory.id)
             else:
@@ -204,6 +213,10 @@ class UserIndex:
             elif row in self._archived_rows:
                 self._archived_rows.remove(row)
                 self._event_vectors.want(row, Passage.of(self.transcript.events[row]))
+
+
+def _length(memory: Memory) -> int:
+    return len(memory.content) + len(memory.value or "")
 
 
 def _without_reads(memory: Memory) -> object:

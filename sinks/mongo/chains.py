@@ -33,8 +33,8 @@ class Segments(ChangeTracked[Segment]):
     model = Segment
     indexes = [IndexModel([("userKey", 1), ("chainId", 1), ("status", 1)]), CHANGES]  # noqa: RUF012
 
-    async def of_session(self, user: User, session_id: str) -> list[Segment]:
-        return await self._find({"userKey": user.key, "session_id": session_id}, sort=["firstSeq"])
+    async def of_session(self, user: User, session_id: str, scope: str | None) -> list[Segment]:
+        return await self._find({"userKey": user.key, "session_id": session_id, "scope": scope}, sort=["firstSeq"])
 
     async def ids_in_order(self, user: User) -> list[str]:
         with guard():
@@ -65,9 +65,9 @@ class Chains(ChangeTracked[Chain]):
     def _document(self, item: Chain) -> Document:
         return super()._document(item) | {"_id": item.id}
 
-    async def recent(self, user: User, agent_id: str, limit: int) -> list[Chain]:
+    async def recent(self, user: User, agent_id: str, scope: str | None, limit: int) -> list[Chain]:
         """Return the active chains that were most recently added to."""
-        query = _ACTIVE | {"userKey": user.key, "agent_id": agent_id}
+        query = _ACTIVE | {"userKey": user.key, "agent_id": agent_id, "scope": scope}
         return await self._find(query, sort=[("lastIngestedAt", -1)], limit=limit)
 
     async def users_with_active(self, page: Page, cause: str) -> list[User]:

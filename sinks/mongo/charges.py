@@ -50,7 +50,8 @@ class Usages:
         """Replace the total by the sum of the tenant's charges and of the memories that were written directly."""
         tenant = {"tenant_id": tenant_id}
         direct = tenant | {"observations.position.topic": {"$exists": True}}
-        memory_size = {"$add": [BYTES_PER_ITEM, {"$strLenBytes": "$content"}, {"$bsonSize": "$metadata"}]}
+        text = {"$concat": ["$content", {"$ifNull": ["$value", ""]}]}
+        memory_size = {"$add": [BYTES_PER_ITEM, {"$strLenBytes": text}, {"$bsonSize": "$metadata"}]}
         size = await self._sum(Memories.name, direct, memory_size) + await self._sum(Charges.name, tenant, "$size")
         update = {"$set": {"size": size}, "$max": {"countedAt": counted_at, "lastErasure": last_erasure}}
         with guard():

@@ -1,6 +1,6 @@
 """A collection of one model."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Container, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from bson import DBRef, Timestamp
@@ -186,6 +186,14 @@ class Collection(Generic[M]):
     async def user_ids(self, tenant_id: str, after: str, limit: int) -> list[str]:
         return await self._distinct("user_id", {"tenant_id": tenant_id}, after, limit)
 
+    async def scope_names(self, user: User, after: str, limit: int) -> list[str]:
+        return await self._distinct("scope", owned_by(user), after, limit)
+
+    async def scopes_among(self, user: User, scopes: Iterable[str]) -> set[str]:
+        """Return those of the scopes in which the user has a document."""
+        with guard():
+            return set(await self._collection.distinct("scope", owned_by(user) | {"scope": {"$in": list(scopes)}}))
+
     async def tenant_ids(self, limit: int) -> list[str]:
         return await self._distinct("tenant_id", {}, "", limit)
 
@@ -238,12 +246,14 @@ class ChangeTracked(Collection[M]):
         # The server replaces an empty timestamp with its own clock, which only rises. No worker's clock is trusted.
         return super()._document(item) | {"changed": NEVER}
 
-    async def changed(self, user: User, since: Timestamp) -> tuple[list[M], Timestamp]:
+    async def changed(self, user: User, scopes: Container[str | None], since: Timestamp) -> tuple[list[M], Timestamp]:
         """Return the user's documents that were inserted or saved after `since`, and the `since` for the next call."""
         with guard():
             query = {"userKey": user.key, "changed": {"$gt": since}}
             documents = await self._collection.find(query, sort=["changed"]).to_list(None)
-        return [self._parse(document) for document in documents], documents[-1]["changed"] if documents else since
+        # The others move `since` on too, or every later call would scan them again.
+        wanted = [self._parse(document) for document in documents if document.get("scope") in scopes]
+        return wanted, documents[-1]["changed"] if documents else since
 
     async def last_change(self, user: User) -> Timestamp:
         with guard():

@@ -7,7 +7,7 @@ from datetime import datetime
 from pymongo import IndexModel, UpdateMany, UpdateOne
 
 from ...schemas.chains import Chain, Cut, Segment
-from ...schemas.events import Event, Session, Thread
+from ...schemas.events import Event, Session, Thread, Window
 from ...schemas.ids import User
 from .collection import Collection, Document, Page, guard, owned_by, with_id
 
@@ -23,6 +23,7 @@ class Events(Collection[Event]):
         IndexModel([("userKey", 1), ("session_id", 1), ("seq", 1)], name="open", partialFilterExpression=_OPEN),
         IndexModel([("tenant_id", 1), ("user_id", 1), ("event_id", 1)]),
         IndexModel("chainId"),
+        IndexModel([("userKey", 1), ("scope", 1), ("seq", 1)]),
     ]
 
     async def last_seqs(self, users: Sequence[User]) -> dict[User, int]:
@@ -41,15 +42,33 @@ class Events(Collection[Event]):
     async def after(self, user: User, seq: int, limit: int = 0) -> list[Event]:
         return await self._find({"userKey": user.key, "seq": {"$gt": seq}}, sort=["seq"], limit=limit)
 
-    async def before(self, user: User, seq: int | None, limit: int, agent_id: str | None = None) -> list[Event]:
-        """Return the last events before `seq`, or the last of all if it is None, oldest first."""
-        query = {"userKey": user.key} | ({"seq": {"$lt": seq}} if seq else {})
-        query |= {"agent_id": agent_id} if agent_id else {}
+    async def in_scopes_after(self, user: User, scopes: Iterable[str | None], seq: int) -> list[Event]:
+        return await self._find(owned_by(user) | {"scope": {"$in": list(scopes)}, "seq": {"$gt": seq}}, sort=["seq"])
+
+    async def before(
+        self,
+        user: User,
+        seq: int | None,
+        limit: int,
+        *,
+        scope: str | None,
+        agent_id: str | None = None,
+        session_id: str | None = None,
+        keys: Sequence[str] | None = None,
+    ) -> list[Event]:
+        """Return a scope's last events before `seq`, or its last of all if that is None, oldest first."""
+        filters = {"seq": seq and {"$lt": seq}, "agent_id": agent_id, "session_id": session_id}
+        filters |= {"_id": keys and {"$in": keys}}
+        query = owned_by(user) | {"scope": scope} | {field: value for field, value in filters.items() if value}
         return (await self._find(query, sort=[("seq", -1)], limit=limit))[::-1]
 
-    async def agents_of(self, user: User) -> list[str]:
+    async def latest_in(self, user: User, window: Window, limit: int) -> list[Event]:
+        return await self.before(user, None, limit, scope=window.scope, agent_id=window.agent_id)
+
+    async def windows_of(self, user: User) -> set[Window]:
+        steps = [{"$match": owned_by(user)}, {"$group": {"_id": {name: f"${name}" for name in Window._fields}}}]
         with guard():
-            return await self._collection.distinct("agent_id", {"userKey": user.key})
+            return {Window(**row["_id"]) async for row in self._collection.aggregate(steps)}
 
     async def without_content(self, user: User) -> list[Event]:
         """Return all of the user's events, without their content."""
@@ -62,7 +81,10 @@ class Events(Collection[Event]):
 
     async def open_in(self, threads: Iterable[Thread]) -> list[Event]:
         """Return the threads' events that are in no segment yet, in order."""
-        clauses = [_OPEN | {"userKey": t.user.key, "session_id": t.session_id, "agent_id": t.agent_id} for t in threads]
+        clauses = [
+            _OPEN | {"userKey": t.user.key, "session_id": t.session_id, "agent_id": t.agent_id, "scope": t.scope}
+            for t in threads
+        ]
         return sorted(await self._find({"$or": clauses}), key=lambda event: event.seq) if clauses else []
 
     async def open_of(self, users: Iterable[User]) -> list[Event]:
@@ -105,8 +127,8 @@ class Sessions(Collection[Session]):
 
     async def named(self, session_id: str, tenant_id: str | None, user_id: str | None) -> list[Session]:
         """Return up to two live sessions with this id, which is enough to tell whether the id is ambiguous."""
-        scope = {name: value for name, value in (("tenant_id", tenant_id), ("user_id", user_id)) if value}
-        return await self._find(scope | {"session_id": session_id, "endedAt": None}, limit=2)
+        owner = {name: value for name, value in (("tenant_id", tenant_id), ("user_id", user_id)) if value}
+        return await self._find(owner | {"session_id": session_id, "endedAt": None}, limit=2)
 
     async def end(self, session: Session, now: datetime) -> None:
         await self._write([UpdateOne(with_id(session.key, session.user), {"$set": {"endedAt": now}})])

@@ -1,6 +1,7 @@
 """Memories of both tiers, their audit trail, and the outcomes of commands."""
 
 import asyncio
+import re
 from collections.abc import Collection as Items
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -11,7 +12,7 @@ from ...schemas.commands import Receipt
 from ...schemas.errors import Conflict
 from ...schemas.facts import Category
 from ...schemas.ids import User
-from ...schemas.memories import ABOUT_THE_USER, CURRENT, FADING, Change, Memory, Tier
+from ...schemas.memories import ABOUT_THE_USER, CURRENT, FADING, Change, Memory, ScopedKey, Tier
 from .audit_rows import Version, last_whole, may_be_short, shortened, states_of, version_before, version_of
 from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, guard, owned_by, with_id
 
@@ -32,6 +33,7 @@ class Memories(ChangeTracked[Memory]):
         IndexModel([("userKey", 1), ("createdAt", -1), ("_id", -1)]),
         IndexModel([("userKey", 1), ("expiresAt", 1)], partialFilterExpression=_SHORT_TERM),
         IndexModel([("tenant_id", 1), ("user_id", 1)]),
+        IndexModel([("userKey", 1), ("scope", 1), ("key", 1)]),
         CHANGES,
         # With these, a write reads only the memories that bear on it.
         IndexModel([("userKey", 1), ("type", 1), ("status", 1), ("category", 1), ("importance", 1)]),
@@ -78,6 +80,9 @@ class Memories(ChangeTracked[Memory]):
     async def from_events(self, user: User, event_ids: Items[str]) -> list[Memory]:
         return await self._find({"userKey": user.key, "sources": {"$in": list(event_ids)}}) if event_ids else []
 
+    async def with_keys(self, user: User, keys: Items[ScopedKey]) -> list[Memory]:
+        return await self._find({"$or": [owned_by(user) | key._asdict() for key in keys]}) if keys else []
+
     async def worded(self, user: User, wording_keys: Items[str]) -> list[Memory]:
         query = {"userKey": user.key, "observations.wording": {"$in": list(wording_keys)}}
         return await self._find(query) if wording_keys else []
@@ -123,9 +128,16 @@ class Memories(ChangeTracked[Memory]):
         tier: Tier | None,
         tags: Sequence[str],
         category: Category | None,
+        scope: str | None,
+        key: str | None,
+        key_prefix: str | None,
     ) -> list[Memory]:
         """`before` is the creation time and id of the last one on the previous page."""
-        query: Document = {"userKey": user.key, "expiresAt": {"$not": {"$lte": now}}}
+        query: Document = {"userKey": user.key, "scope": scope, "expiresAt": {"$not": {"$lte": now}}}
+        if key:
+            query["key"] = {"$eq": key}
+        if key_prefix:  # a pattern may not hold a NUL character itself
+            query["key"] = query.get("key", {}) | {"$regex": "^" + re.escape(key_prefix).replace("\0", r"\x00")}
         if before:
             query["$or"] = [{"createdAt": {"$lt": before[0]}}, {"createdAt": before[0], "_id": {"$lt": before[1]}}]
         if current_only:
@@ -151,7 +163,8 @@ class Memories(ChangeTracked[Memory]):
 
 
 def _to_sweep(now: datetime, reads: int) -> Document:
-    return _SHORT_TERM | {"$or": [{"expiresAt": {"$lte": now}}, {"accessCount": {"$gte": reads}, "status": "active"}]}
+    read_often = {"accessCount": {"$gte": reads}, "status": "active", "key": None}
+    return _SHORT_TERM | {"$or": [{"expiresAt": {"$lte": now}}, read_often]}
 
 
 def _naming(user: User, node_key: str) -> Document:

@@ -74,7 +74,8 @@ async def _delete_orphans(tombstone: Tombstone, stores: Stores) -> bool:
     }
     erased_until = min(long_ago, tombstone.before or long_ago)  # an event is no later than its upload
     erased = {key for key, time in unclaimed.items() if time < erased_until}
-    if tombstone.session_key and unclaimed:  # only a dead letter can tell the session of an event that never came
+    # Only a dead letter can tell the session or the scope of an event that never came.
+    if (tombstone.session_key or tombstone.scope_key) and unclaimed:
         letters = (entry.letter for entry in await read_entries(stores) if entry.letter.user == user)
         refused = {user.event_key(one.event_id) for one in letters if one.event_id and tombstone.covers_letter(one)}
         erased = {key for key in unclaimed if event_key_of(key) in refused}

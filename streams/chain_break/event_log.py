@@ -37,7 +37,7 @@ async def append(
             appended.erased += 1
         elif first := stored.get(event.key):
             not_stored.append(event)
-            if first.fingerprint == event.fingerprint:
+            if (first.fingerprint, first.scope) == (event.fingerprint, event.scope):
                 appended.events[event.key] = first
             else:
                 appended.refused.append((event, _conflict(event, first)))
@@ -70,7 +70,8 @@ def as_producer_record(event: Event) -> bytes:
 
 
 def _conflict(event: Event, first: Event) -> BadInput:
-    difference = "in another session" if first.session_id != event.session_id else "with other content"
+    other = "session" if first.session_id != event.session_id else "scope" if first.scope != event.scope else None
+    difference = f"in another {other}" if other else "with other content"
     return BadInput("id_conflict", f"this user already has an event with this `event_id`, {difference}: use a new id")
 
 

@@ -108,6 +108,7 @@ class ChainBreak(DispatchingStage):
             event
             for event in await self._mongo.events.open_of([close.user])
             if close.agent_id in (None, event.agent_id) and close.session_id in (None, event.session_id)
+            if close.scope in (None, event.scope)
         ]
         outcome = CommandOutcome(command_id=close.command_id, command_type="close")
         return [*await self._close(close.user, events, "close", cause), command_result(close.user, outcome)]

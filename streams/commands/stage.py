@@ -69,8 +69,8 @@ class Commands(Stage):
         given, kind, user, command_id = _envelope(record)
         if kind == "close":
             count_decision(self.name, "routed")
-            agent_id, session_id = map(Fields(given).identifier, ("agent_id", "session_id"))
-            close = Close(**user._asdict(), command_id=command_id, agent_id=agent_id, session_id=session_id)
+            only = {name: Fields(given).identifier(name) for name in ("agent_id", "session_id", "scope")}
+            close = Close.model_validate(user._asdict() | only | {"command_id": command_id})
             return Outgoing(Topic.TO_CHAIN_BREAK, close, user)
         try:
             if kind not in COMMANDS:
@@ -114,6 +114,7 @@ class Commands(Stage):
             id=key,
             fingerprint=command_fingerprint(command),
             position=position,
+            scope_key=command.scope and user.scope_key(command.scope),
             session_key=command.session_id and user.session_key(command.session_id),
             event_key=command.event_id and user.event_key(command.event_id),
             before=command.before,

@@ -13,11 +13,11 @@ _LEAST_SIMILARITY = 0.2
 
 
 async def related_memories(events: Sequence[Event], stores: Stores, encoder: Encoder) -> list[Memory]:
-    """Return the current facts that are nearest to what is said in the events, the nearest first."""
+    """Return the current facts of the events' scope that are nearest to what they say, the nearest first."""
     passages = [Passage.of(event) for event in events if event.role != "system"]
     vectors = await stores.milvus.get(Space.EVENTS, passages)
     vectors |= await encoder.embed(passage.text for passage in passages if passage.key not in vectors)  # archived
-    near = await stores.milvus.nearest(Space.MEMORIES, events[0].user, list(vectors.values()), _NEAREST)
+    near = await stores.milvus.nearest_memories(events[0].user, events[0].scope, list(vectors.values()), _NEAREST)
     ids = [key for key, cosine in near.items() if cosine >= _LEAST_SIMILARITY]
     found = await stores.mongo.memories.get(events[0].user, ids)
     own = {event.event_id for event in events}  # when a segment is read again, its own memories are no context

@@ -136,8 +136,8 @@ class Formation(DispatchingStage):
         )
 
     async def _read_candidates(self, batch: _Batch, segments: Sequence[Segment]) -> None:
-        scopes = {(segment.user, segment.agent_id) for segment in segments}
-        found = await asyncio.gather(*(self._mongo.chains.recent(*scope, _MERGE_CANDIDATES) for scope in scopes))
+        places = {(segment.user, segment.agent_id, segment.scope) for segment in segments}
+        found = await asyncio.gather(*(self._mongo.chains.recent(*where, _MERGE_CANDIDATES) for where in places))
         candidates = [chain for chains in found for chain in chains]
         batch.read(candidates)
         for chain in candidates:

@@ -4,22 +4,22 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from ...cognition.lifecycle.memories.commands import carry_out
+from ...cognition.lifecycle.memories.commands import carry_out, named_by
 from ...cognition.lifecycle.memories.user_memories import Cause, UserMemories
 from ...cognition.lifecycle.memories.writing import Writer
 from ...cognition.reading.reader import TextReader
-from ...schemas.commands import AlreadyErased, IdConflict, Move, Receipt, Remember, Update, command_key
+from ...schemas.commands import AlreadyErased, IdConflict, Move, Receipt, Remember, Update, command_key, scope_of
 from ...schemas.errors import BadInput
 from ...schemas.facts import Description
 from ...schemas.ids import User
 from ...schemas.internal import RoutedCommand
-from ...schemas.memories import Change
+from ...schemas.memories import Change, ScopedKey
 from ...schemas.results import CommandOutcome
 from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
 from ..results import command_refused, command_result
 from ..stage import Run, count_decision
-from .loading import Needs
+from .loading import Draft, Needs
 from .repository import MemoryRepository
 
 _SIDE_EFFECTS = ("supersede", "merge", "flag", "revise", "prune")
@@ -35,7 +35,7 @@ async def run_commands(
     fresh = [routed for routed in live if new.get(_key(routed)) is routed]
     said = await _describe(fresh, reader, repository)
     async with repository.open(_needs(fresh)) as loaded:
-        writers = {user: await repository.writer(own, _texts(own, fresh, said)) for user, own in loaded.items()}
+        writers = {user: await repository.writer(own, _drafts(own, fresh, said)) for user, own in loaded.items()}
         # A worker may have died between a change and its receipt. Loading has put that change in the audit trail.
         done = {c.cause: c for c in await mongo.audits.caused_by(users, new) if c.action not in _SIDE_EFFECTS}
         made = await asyncio.to_thread(
@@ -77,20 +77,27 @@ async def _describe(
 
 
 def _needs(commands: Sequence[RoutedCommand]) -> dict[User, Needs]:
-    named: dict[User, list[str]] = {routed.user: [] for routed in commands}
+    ids: dict[User, list[str]] = {routed.user: [] for routed in commands}
+    keys: dict[User, set[ScopedKey]] = {user: set() for user in ids}
     for routed in commands:
-        named[routed.user] += routed.command.model_dump(include={"memory_id", "other_id"}).values()
-    return {user: Needs(memory_ids=ids) for user, ids in named.items()}
+        command = routed.command
+        ids[routed.user] += command.model_dump(include={"memory_id", "other_id"}, exclude_none=True).values()
+        if isinstance(command, Remember | Move) and command.key:
+            keys[routed.user].add(ScopedKey(command.scope, command.key))
+    return {user: Needs(memory_ids=ids[user], keys=keys[user]) for user in ids}
 
 
-def _texts(
-    memories: UserMemories, commands: Sequence[RoutedCommand], said: Mapping[str, Description]
-) -> list[Description]:
+def _drafts(memories: UserMemories, commands: Sequence[RoutedCommand], said: Mapping[str, Description]) -> list[Draft]:
     """Return what the user's commands may compare with other memories: new content, and what they bring back."""
-    own = [routed for routed in commands if routed.user == memories.user]
-    moved = (memories.rows.get(r.command.memory_id) for r in own if isinstance(r.command, Move))
-    new = (said.get(_key(routed)) for routed in own)
-    return [*filter(None, new), *(Description(content=memory.content) for memory in moved if memory)]
+    drafts = []
+    for routed in (routed for routed in commands if routed.user == memories.user):
+        command, new = routed.command, said.get(_key(routed))
+        memory = None if isinstance(command, Remember) else named_by(command, memories)
+        if new:
+            drafts.append(Draft(new, memory.scope if memory else scope_of(command)))
+        elif memory and isinstance(command, Move):
+            drafts.append(Draft.of(memory))
+    return drafts
 
 
 def _carry_out(
@@ -108,8 +115,10 @@ def _carry_out(
             outcome.code, outcome.reason = error.code, error.reason
         else:
             outcome.memory_id, outcome.memory_version = memory.id, memory.version
-            own = memory.observations[0].id == key if isinstance(command, Remember) else memory.id == command.memory_id
-            outcome.deduplicated = not own
+            if isinstance(command, Remember):
+                outcome.deduplicated = memory.observations[0].id != key
+            else:
+                outcome.deduplicated = command.memory_id not in (None, memory.id)
         count_decision(StageName.GRAPH, "refused" if outcome.code else command.type)
     return Receipt(
         **routed.user._asdict(),
@@ -118,5 +127,6 @@ def _carry_out(
         outcome=outcome,
         position=routed.position,
         session_id=command.session_id if isinstance(command, Remember) else None,
+        scope=scope_of(command),
         created_at=now,
     )

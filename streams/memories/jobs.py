@@ -8,7 +8,6 @@ from functools import partial
 
 from ...cognition.lifecycle.memories.maintenance import consolidate, count_read, decay, due_for_promotion, promote_all
 from ...cognition.lifecycle.memories.user_memories import Cause, UserMemories
-from ...schemas.facts import Description
 from ...schemas.ids import User
 from ...schemas.internal import MemoriesRead, Tick
 from ...schemas.topics import StageName
@@ -17,7 +16,7 @@ from ...sinks.mongo.collection import Page
 from ...sinks.stores import Stores
 from ..stage import count_decision
 from .graph import analyse_user
-from .loading import Needs
+from .loading import Draft, Needs
 from .repository import MemoryRepository
 from .tombstones import sweep_tombstones
 
@@ -88,5 +87,5 @@ class Jobs:
 
 async def _promote(memories: UserMemories, ids: Iterable[str], cause: Cause, repository: MemoryRepository) -> None:
     if due := due_for_promotion(memories, ids):
-        writer = await repository.writer(memories, [Description(content=memory.content) for memory in due])
+        writer = await repository.writer(memories, [Draft.of(memory) for memory in due])
         await asyncio.to_thread(promote_all, due, writer, cause)

@@ -11,20 +11,31 @@ from ...cognition.lifecycle.memories.writing import LEAST_SIMILARITY
 from ...schemas.base import utc_now
 from ...schemas.facts import Description
 from ...schemas.ids import User
-from ...schemas.memories import Memory, Tier, wording_key
-from ...sinks.milvus import Space
+from ...schemas.memories import Memory, ScopedKey, Tier, wording_key
 from ...sinks.stores import Stores
 
 FEW_MEMORIES = 500  # up to this many, one query for all costs less than the look-ups for each write
 _NEAREST = 24
 
 
+class Draft(NamedTuple):
+    """A text that may be written, and where."""
+
+    said: Description
+    scope: str | None
+
+    @classmethod
+    def of(cls, memory: Memory) -> "Draft":
+        return cls(Description(content=memory.content), memory.scope)
+
+
 class Needs(NamedTuple):
     """What a batch is about to do to one user's memories."""
 
-    said: Sequence[Description] = ()  # what it may write
+    drafts: Sequence[Draft] = ()
     memory_ids: Collection[str] = ()
     event_ids: Collection[str] = ()  # it needs what these events have said already
+    keys: Collection[ScopedKey] = ()
 
 
 async def load(user: User, stores: Stores, *, everything: bool) -> UserMemories:
@@ -41,29 +52,39 @@ async def add_named(memories: UserMemories, needs: Needs, stores: Stores) -> Non
     """Add the memories that a batch names."""
     if not memories.is_complete:
         found = await stores.mongo.memories.from_events(memories.user, needs.event_ids)
+        found += await stores.mongo.memories.with_keys(memories.user, needs.keys)
         await add_with_links(memories, found, needs.memory_ids, stores)
 
 
 async def add_related(
-    memories: UserMemories, said: Sequence[Description], vectors: Mapping[str, Vector], stores: Stores
+    memories: UserMemories, drafts: Sequence[Draft], vectors: Mapping[str, Vector], stores: Stores
 ) -> None:
-    """Add what the texts in `vectors` could repeat or contradict, and what writing them takes besides."""
+    """Add what the drafts could repeat or contradict, and what writing them takes besides."""
     if memories.is_complete:
         return
     collection, user, settings = stores.mongo.memories, memories.user, stores.settings
     near, found = await asyncio.gather(
-        stores.milvus.nearest(Space.MEMORIES, user, list(vectors.values()), _NEAREST),
-        collection.worded(user, {wording_key(text) for text in vectors}),
+        _nearest(user, drafts, vectors, stores),
+        collection.worded(user, {wording_key(said.content) for said, _ in drafts}),
     )
-    ends = (entity for one in said for triple in one.triples for entity in (triple.subject, triple.object))
-    unknown = {node_key(user, entity.name) for entity in ends} - memories.entities.keys()
+    ends = ((end, scope) for said, scope in drafts for one in said.triples for end in (one.subject, one.object))
+    unknown = {node_key(user, end.name, scope) for end, scope in ends} - memories.entities.keys()
     naming = await asyncio.gather(*(collection.first_naming(user, key) for key in unknown))
     found += [row for rows in naming for row in rows]
-    if memories.held["long-term"] + len(vectors) > settings.memory_quota:
-        found += await collection.least_important(user, 2 * len(vectors))
-    if memories.held["short-term"] + len(vectors) > settings.memory_quota:
+    if memories.held["long-term"] + len(drafts) > settings.memory_quota:
+        found += await collection.least_important(user, 2 * len(drafts))
+    if memories.held["short-term"] + len(drafts) > settings.memory_quota:
         found += await collection.to_sweep(user, utc_now(), settings.promotion_reads)
-    await add_with_links(memories, found, [key for key, cosine in near.items() if cosine >= LEAST_SIMILARITY], stores)
+    await add_with_links(memories, found, near, stores)
+
+
+async def _nearest(user: User, drafts: Sequence[Draft], vectors: Mapping[str, Vector], stores: Stores) -> list[str]:
+    """Each scope is searched alone, or the like-worded memories of many others would crowd out its own."""
+    near: dict[str, float] = {}
+    for scope in {draft.scope for draft in drafts}:
+        texts = {draft.said.content for draft in drafts if draft.scope == scope}
+        near |= await stores.milvus.nearest_memories(user, scope, [vectors[text] for text in texts], _NEAREST)
+    return [key for key, cosine in near.items() if cosine >= LEAST_SIMILARITY]
 
 
 async def add_with_links(memories: UserMemories, rows: Iterable[Memory], ids: Iterable[str], stores: Stores) -> None:

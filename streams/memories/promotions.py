@@ -18,7 +18,7 @@ from ...schemas.results import ChainResult
 from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
 from ..stage import count_decision
-from .loading import Needs
+from .loading import Draft, Needs
 from .repository import MemoryRepository
 
 _STATEMENTS_PER_COMMIT, _SEGMENTS_PER_COMMIT = 128, 16
@@ -43,7 +43,8 @@ async def store_statements(
         for segment, statement in part:
             cause = Cause(observation_id(segment, statement), now)
             observation = observe(statement, segment, heats[segment.id], cause)
-            count_decision(StageName.GRAPH, write_statement(statement, observation, writers[segment.user], cause))
+            outcome = write_statement(statement, segment.scope, observation, writers[segment.user], cause)
+            count_decision(StageName.GRAPH, outcome)
 
     for part in in_parts(said, _STATEMENTS_PER_COMMIT):
         await repository.embed(statement.content for _, statement in part)
@@ -75,10 +76,14 @@ async def store_rereadings(requests: Sequence[Reread], now: datetime, repository
 
 
 def _needs(said: Iterable[tuple[Segment, Statement]]) -> dict[User, Needs]:
-    by_user: dict[User, list[Statement]] = defaultdict(list)
+    by_user: dict[User, list[tuple[Statement, str | None]]] = defaultdict(list)
     for segment, statement in said:
-        by_user[segment.user].append(statement)
+        by_user[segment.user].append((statement, segment.scope))
     return {
-        user: Needs(own, {key for one in own for key in one.replaces}, {one.event_id for one in own})
+        user: Needs(
+            drafts=[Draft(*one) for one in own],
+            memory_ids={key for statement, _ in own for key in statement.replaces},
+            event_ids={statement.event_id for statement, _ in own},
+        )
         for user, own in by_user.items()
     }

@@ -15,7 +15,6 @@ from ...cognition.lifecycle.memories.neighbours import Neighbours
 from ...cognition.lifecycle.memories.user_memories import Cause, UserMemories
 from ...cognition.lifecycle.memories.writing import Writer
 from ...cognition.revising.judge import Judge
-from ...schemas.facts import Description
 from ...schemas.ids import User
 from ...schemas.memories import Memory
 from ...sinks.kafka.publisher import Outgoing
@@ -26,7 +25,7 @@ from ...sinks.vectors import Encoder, VectorIndex
 from ..results import change_results
 from . import loading
 from .graph import rebuild_graph, update_graph
-from .loading import Needs
+from .loading import Draft, Needs
 
 _CACHED_ROWS, _CACHED_ROWS_OF_A_USER = 30_000, 5_000
 _ROWS_PER_USER = 5  # what a user with no memories costs in the cache
@@ -83,14 +82,14 @@ class MemoryRepository:
     async def writers(self, needs: Mapping[User, Needs]) -> AsyncIterator[dict[User, Writer]]:
         """Work as `open` does, and load what writing needs besides."""
         async with self.open(needs) as loaded:
-            yield {user: await self.writer(loaded[user], own.said) for user, own in needs.items()}
+            yield {user: await self.writer(loaded[user], own.drafts) for user, own in needs.items()}
 
-    async def writer(self, memories: UserMemories, said: Sequence[Description] = ()) -> Writer:
-        """Return a writer that can write what is `said`."""
-        texts = {one.content for one in said}
+    async def writer(self, memories: UserMemories, drafts: Sequence[Draft] = ()) -> Writer:
+        """Return a writer that can write the drafts."""
+        texts = {draft.said.content for draft in drafts}
         self._embedded |= await self._encoder.embed(texts - self._embedded.keys())
         if texts:
-            await loading.add_related(memories, said, {text: self._embedded[text] for text in texts}, self._stores)
+            await loading.add_related(memories, drafts, {text: self._embedded[text] for text in texts}, self._stores)
         neighbours = memories.neighbours or Neighbours(self._vector_of, self._stores.settings.embedding_dimensions)
         if rows := [row for key, row in memories.rows.items() if key not in neighbours.known]:
             vectors = await self._index().ensure([Passage.of(row) for row in rows if row.has_vector])

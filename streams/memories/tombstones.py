@@ -50,13 +50,13 @@ async def _settle(tick: Tick, page: Page, stores: Stores) -> set[User]:
 def _replaced(tombstones: Iterable[Tombstone]) -> list[Tombstone]:
     """Return those of one user's tombstones that a later one makes needless."""
     settled = [tombstone for tombstone in tombstones if tombstone.settled_at]
-    by_scope: dict[str | None, list[Tombstone]] = defaultdict(list)
+    by_subject: dict[str | None, list[Tombstone]] = defaultdict(list)
     for tombstone in settled:
-        by_scope[tombstone.event_key or tombstone.session_key].append(tombstone)
+        by_subject[tombstone.event_key or tombstone.session_key].append(tombstone)
     return [
         earlier
         for earlier in settled
-        if any(t.replaces(earlier) for key in {None, earlier.session_key, earlier.event_key} for t in by_scope[key])
+        if any(t.replaces(earlier) for key in {None, earlier.session_key, earlier.event_key} for t in by_subject[key])
     ]
 
 

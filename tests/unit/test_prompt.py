@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memstream.cognition.ranking.passages import sentence_spans
-from memstream.recall.present.packing import Packer, Section
+from memstream.recall.present.packing import Packer, Section, room_in
 from memstream.recall.present.prompt import count_tokens, shortened, size_of
 from memstream.recall.rank.excerpt import Excerpt
 from memstream.recall.rank.history import Offer
@@ -19,7 +19,7 @@ def sentences_of(text, row=0, name=None):
 
 
 def packed(*offered, section=Section.EARLIER, max_tokens=500):
-    packer = Packer(max_tokens, UTC)
+    packer = Packer(room_in(max_tokens), UTC)
     for excerpts in offered:
         packer.add(section, Offer(excerpts))
     return packer.text()
@@ -37,7 +37,7 @@ _TEXT = st.text(min_size=1) | st.builds(str.__mul__, _PARTS, st.integers(1, 100)
 def test_the_text_never_exceeds_its_budget(events, budget, dice):
     offers = [(section, one) for row, (text, section) in enumerate(events) for one in sentences_of(text, row)]
     dice.shuffle(offers)
-    packer = Packer(budget, UTC)
+    packer = Packer(room_in(budget), UTC)
     for section, sentence in offers:
         packer.add(section, Offer([sentence]))
     assert count_tokens(packer.text()) <= budget
@@ -66,7 +66,7 @@ def test_a_speakers_words_are_said_once_but_another_speakers_are_their_own():
 
 def test_an_offer_that_does_not_fit_gives_way_to_its_fallback():
     short, *rest = sentences_of("The disk is full. " + "It goes on and on about other things. " * 9)
-    packer = Packer(60, UTC)
+    packer = Packer(room_in(60), UTC)
     assert packer.add(Section.EARLIER, Offer([short, *rest], fallback=Offer([short])))
     assert lines_of(packer.text()) == ["- [2026-03-02] user: The disk is full."]
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from ....schemas.commands import Move, Remember, Resolve, Update
 from ....schemas.errors import BadInput
 from ....schemas.facts import Description
+from ....schemas.fields import Json, as_text
 from ....schemas.ids import DEFAULT, digest
 from ....schemas.internal import RoutedCommand
 from ....schemas.memories import CURRENT, REMOVED, Link, Memory, Observation, wording_key
@@ -15,6 +16,8 @@ from .user_memories import Cause, UserMemories
 from .validity import in_time, last_said
 from .writing import Writer
 
+_KEPT_BY_A_NEW_WRITE = ["id", "created_at", "access_count", "last_accessed_at", "recent_reads"]
+
 
 def carry_out(routed: RoutedCommand, said: Description | None, writer: Writer, cause: Cause) -> Memory:
     """Return the memory to answer with. `said` describes the command's content, if it has any."""
@@ -22,18 +25,24 @@ def carry_out(routed: RoutedCommand, said: Description | None, writer: Writer, c
     if isinstance(command, Remember):
         assert said
         return _remember(command, said, routed, writer, cause)
-    memory = _find(memories, command.memory_id, cause.now, deleted_too=command.type == "restore")
+    memory = _found(named_by(command, memories), cause.now, deleted_too=command.type == "restore")
     match command:
         case Update():
             return _update(memory, command, said, routed, writer, cause)
         case Resolve():
-            return _resolve(memory, _find(memories, command.other_id, cause.now), command, memories, cause)
+            return _resolve(memory, _found(memories.rows.get(command.other_id), cause.now), command, memories, cause)
         case Move(type="promote"):
             return promote(memory, writer, cause)
         case Move(type="delete"):
             return memories.put(memory.model_copy(update={"status": "deleted", "superseded_by": None}), "delete", cause)
         case _:
             return _restore(memory, writer, cause)
+
+
+def named_by(command: Update | Resolve | Move, memories: UserMemories) -> Memory | None:
+    if isinstance(command, Move) and command.key:
+        return memories.with_key(command.scope, command.key)
+    return memories.rows.get(command.memory_id or "")
 
 
 def promote(memory: Memory, writer: Writer, cause: Cause) -> Memory:
@@ -48,8 +57,7 @@ def promote(memory: Memory, writer: Writer, cause: Cause) -> Memory:
     return holder
 
 
-def _find(memories: UserMemories, memory_id: str, now: datetime, *, deleted_too: bool = False) -> Memory:
-    memory = memories.rows.get(memory_id)
+def _found(memory: Memory | None, now: datetime, *, deleted_too: bool = False) -> Memory:
     if memory is None or memory.expired(now) or (memory.status == "deleted" and not deleted_too):
         raise BadInput("not_found", "this user has no such memory")
     return memory
@@ -73,7 +81,7 @@ def _remember(command: Remember, said: Description, routed: RoutedCommand, write
     memories, tags = writer.memories, list(dict.fromkeys(command.tags))
     tier = command.memory_type
     if tier == "auto":
-        tier = choose_tier(command.content, command.ttl, pinned=command.pinned)
+        tier = choose_tier(command.content, command.ttl, pinned=command.pinned or bool(command.key))
     elif tier == "long-term" and command.ttl is not None:
         raise BadInput("invalid_field", "`ttl`: a long-term memory does not expire")
     observation = _observation(routed, cause, command.timestamp or routed.published_at).model_copy(
@@ -93,7 +101,14 @@ def _remember(command: Remember, said: Description, routed: RoutedCommand, write
         "pinned": command.pinned,
         "category_given": bool(command.category),
     }
-    draft = writer.draft(memory_id, said, observation).model_copy(update=given)
+    if tier == "short-term":
+        given |= {
+            "type": tier,
+            "expires_at": expiry(command.ttl, cause.now, memories.settings, has_key=bool(command.key)),
+        }
+    draft = writer.draft(memory_id, command.scope, said, observation).model_copy(update=given)
+    if command.key:
+        return _write_under_key(draft, command.key, command.value, memories, cause)
     if tier == "long-term":
         holder = writer.write(draft, cause, lambda: require_room(memories, tier, cause))
         if command.category in (None, holder.category):
@@ -102,8 +117,20 @@ def _remember(command: Remember, said: Description, routed: RoutedCommand, write
             holder.model_copy(update={"category": command.category, "category_given": True}), "update", cause
         )
     require_room(memories, tier, cause)
-    update = {"type": tier, "expires_at": expiry(command.ttl, cause.now, memories.settings)}
-    return memories.put(draft.model_copy(update=update), "create", cause)
+    return memories.put(draft, "create", cause)
+
+
+def _write_under_key(draft: Memory, key: str, value: Json | None, memories: UserMemories, cause: Cause) -> Memory:
+    """The draft takes the place of whatever had the key, and goes on with that one's id and versions."""
+    old, update = memories.with_key(draft.scope, key), {"key": key, "value": None if value is None else as_text(value)}
+    is_live = old is not None and old.status in CURRENT and not old.expired(cause.now)
+    if not (old and old.status in CURRENT and old.type == draft.type):
+        require_room(memories, draft.type, cause)
+    if old:
+        seen = draft.observations[0].model_copy(update={"version": old.version + 1})
+        kept = {name: getattr(old, name) for name in (_KEPT_BY_A_NEW_WRITE if is_live else ["id"])}
+        update |= kept | {"observations": [seen]}
+    return memories.put(draft.model_copy(update=update), "update" if is_live else "create", cause)
 
 
 def _update(
@@ -122,7 +149,7 @@ def _update(
     if command.tags:
         update["tags"] = list(dict.fromkeys(command.tags))
     if command.ttl is not None:
-        update["expires_at"] = expiry(command.ttl, cause.now, memories.settings)
+        update["expires_at"] = expiry(command.ttl, cause.now, memories.settings, has_key=bool(memory.key))
     if memory.status == "stale":
         update |= {"status": "active", "last_accessed_at": cause.now}
     if said is None or said.content == memory.content:
@@ -138,7 +165,7 @@ def _update(
     update |= {
         "content": said.content,
         "health": said.health,
-        "wordings": {key: writer.wording(said)},
+        "wordings": {key: writer.wording(said, memory.scope)},
         "observations": [seen.model_copy(update=reworded) for seen in (*memory.observations, edit)],
     }
     edited = memories.rows[memory.id].model_copy(update=update)

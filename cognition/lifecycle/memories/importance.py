@@ -4,7 +4,9 @@ import math
 import re
 from datetime import datetime, timedelta
 
-from ....schemas.limits import LONGEST_TTL_SECONDS, SHORTEST_TTL_SECONDS
+from ....schemas.base import as_instant
+from ....schemas.errors import BadInput
+from ....schemas.limits import LONGEST_KEYED_TTL_SECONDS, LONGEST_TTL_SECONDS, SHORTEST_TTL_SECONDS
 from ....schemas.memories import Memory, Tier
 from ....schemas.settings import Settings
 from ...reading.quality import cue_bonus
@@ -23,8 +25,13 @@ def choose_tier(content: str, ttl: float | None, *, pinned: bool) -> Tier:
     return "short-term" if ttl is not None or (not pinned and _PASSING.search(content)) else "long-term"
 
 
-def expiry(ttl: float | None, now: datetime, settings: Settings) -> datetime:
+def expiry(ttl: float | None, now: datetime, settings: Settings, *, has_key: bool = False) -> datetime:
+    """A caller who gives a key keeps records here, so their `ttl` is obeyed or refused, and never clamped."""
     seconds = settings.short_term_ttl_seconds if ttl is None else ttl
+    if has_key and not 0 < seconds <= LONGEST_KEYED_TTL_SECONDS:
+        raise BadInput("invalid_field", f"`ttl`: it must be above 0, and {LONGEST_KEYED_TTL_SECONDS:,} at most")
+    if has_key:
+        return as_instant(now + timedelta(seconds=seconds))
     return now + timedelta(seconds=round(min(max(seconds, SHORTEST_TTL_SECONDS), LONGEST_TTL_SECONDS)))
 
 
@@ -47,6 +54,7 @@ def has_earned_promotion(memory: Memory, settings: Settings) -> bool:
     """The memory is scored as of its last read, so that a late job decides as a prompt one would."""
     return (
         (memory.type, memory.status) == ("short-term", "active")
+        and not memory.key  # it expires when its caller said
         and memory.access_count >= settings.promotion_reads
         and importance(memory, memory.last_accessed_at or memory.created_at, settings) >= settings.promotion_importance
     )

@@ -1,5 +1,6 @@
 """What reads and time do to a user's memories."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
@@ -68,14 +69,17 @@ def _rescore(memories: UserMemories, memory: Memory, cause: Cause, *, always: bo
 def plan_merges(writer: Writer) -> list[Merge]:
     """Pair near-duplicates with a keeper that says all that they say. A high cosine alone is not enough."""
     memories, merges, taken = writer.memories, [], set()
-    eligible = {key: row for key, row in memories.rows.items() if row.is_current_fact and not row.contradicts}
-    ranked = sorted(eligible.values(), key=lambda row: (-row.importance, -row.created_at.timestamp(), row.id))
+    eligible = [row for row in memories.rows.values() if row.is_current_fact and not (row.contradicts or row.key)]
+    by_scope: dict[str | None, dict[str, Memory]] = defaultdict(dict)
+    for row in eligible:
+        by_scope[row.scope][row.id] = row
+    ranked = sorted(eligible, key=lambda row: (-row.importance, -row.created_at.timestamp(), row.id))
     for keeper in ranked:
         if keeper.id in taken:
             continue
         ruled = {end for link in memories.links[keeper.id] for end in (link.by, link.of)} | {keeper.id}
         near = writer.neighbours.nearest(
-            writer.neighbours.vector(keeper), eligible, memories.settings.consolidation_similarity
+            writer.neighbours.vector(keeper), by_scope[keeper.scope], memories.settings.consolidation_similarity
         )
         for other, similarity in islice(near, _MERGE_CANDIDATES + 1):
             if (
@@ -102,7 +106,7 @@ def consolidate(writer: Writer, cause: Cause) -> None:
 
 
 def without(memory: Memory, is_erased: Callable[[Observation], bool]) -> Memory:
-    """Return the memory without the erased observations, and without the tags and metadata that they brought."""
+    """Return the memory without the erased observations, and without the tags, metadata and value that they brought."""
     erased = list(filter(is_erased, memory.observations))
     tags, keys = {tag for seen in erased for tag in seen.tags}, {key for seen in erased for key in seen.metadata_keys}
     return memory.model_copy(
@@ -111,5 +115,6 @@ def without(memory: Memory, is_erased: Callable[[Observation], bool]) -> Memory:
             "withdrawn": [seen for seen in memory.withdrawn if not is_erased(seen)],
             "tags": [tag for tag in memory.tags if tag not in tags],
             "metadata": {key: value for key, value in memory.metadata.items() if key not in keys},
+            "value": None if is_erased(memory.observations[0]) else memory.value,
         }
     )

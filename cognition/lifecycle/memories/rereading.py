@@ -30,7 +30,7 @@ def apply_rereading(segment: Segment, heat: float, writer: Writer, cause: Cause)
         if found := found_again.get(place):
             _redescribe(memories.rows[found[0]], found[1], statement, observation, writer, cause)
         elif not any(_says(statement, before) for before in overruled):
-            write_statement(statement, observation, writer, cause)
+            write_statement(statement, segment.scope, observation, writer, cause)
 
 
 def _is_same(one: Statement, other: Statement) -> bool:
@@ -61,7 +61,7 @@ def _redescribe(
     """The words are the same, so the memory keeps its id and its history, and gains what the new reader adds."""
     kept = {name: getattr(seen, name) for name in ("wording", "recorded_at", "heat", "version")}
     described = new.model_copy(update=kept | {"order": writer.memories.last_order + 1})
-    wording = writer.wording(said).model_copy(update={"content": memory.wordings[seen.wording].content})
+    wording = writer.wording(said, memory.scope).model_copy(update={"content": memory.wordings[seen.wording].content})
     update = {
         "observations": [described if one.id == seen.id else one for one in memory.observations],
         "wordings": memory.wordings | {seen.wording: wording},

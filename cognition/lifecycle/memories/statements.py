@@ -30,7 +30,9 @@ def observe(statement: Statement, segment: Segment, heat: float, cause: Cause) -
     )
 
 
-def write_statement(statement: Statement, observation: Observation, writer: Writer, cause: Cause) -> Outcome:
+def write_statement(
+    statement: Statement, scope: str | None, observation: Observation, writer: Writer, cause: Cause
+) -> Outcome:
     """Nobody is waiting who could be refused, so a statement is kept even if the tier is full."""
     if observation.id in writer.memories.observed:
         return "duplicate"
@@ -40,7 +42,6 @@ def write_statement(statement: Statement, observation: Observation, writer: Writ
         nonlocal outcome
         outcome = "added" if make_room(writer.memories, "long-term", cause) else "over_quota"
 
-    writer.write(
-        writer.draft(digest("memory", observation.id), statement, observation), cause, admit, statement.replaces
-    )
+    draft = writer.draft(digest("memory", observation.id), scope, statement, observation)
+    writer.write(draft, cause, admit, statement.replaces)
     return outcome

@@ -17,6 +17,7 @@ from ....schemas.memories import (
     FactResultType,
     Link,
     Memory,
+    ScopedKey,
 )
 from ....schemas.settings import Settings
 from .importance import importance
@@ -52,6 +53,7 @@ class UserMemories:
         self.neighbours: Neighbours | None = None  # only writing needs the vectors
         self.entities: dict[str, Entity] = {}  # by node key: the spelling and kind that it first had
         self.observed: set[str] = set()
+        self._ids_by_key: dict[ScopedKey, str] = {}
         self.last_order = 0
         self.stored: dict[str, Memory | None] = {}  # for each row changed since the last commit, what it was
         self.add_stored(rows)
@@ -62,6 +64,10 @@ class UserMemories:
         """Take in more of the user's stored rows. Whoever writes next must first give `neighbours` their vectors."""
         for row in rows:
             self._index(row)
+
+    def with_key(self, scope: str | None, key: str) -> Memory | None:
+        """A key has one row, which stays when it is deleted or has expired."""
+        return self.rows.get(self._ids_by_key.get(ScopedKey(scope, key), ""))
 
     def put(self, memory: Memory, action: Action, cause: Cause) -> Memory:
         """Record a new version of this memory, and of every memory whose state depends on it."""
@@ -160,6 +166,8 @@ class UserMemories:
             old, new = [], new[len(old) :]
         self.observed.difference_update(observation.id for observation in old)
         self.rows[memory.id] = memory
+        if memory.key:
+            self._ids_by_key[ScopedKey(memory.scope, memory.key)] = memory.id
         self.observed.update(observation.id for observation in new)
         self.last_order = max([self.last_order, *(observation.order for observation in new)])
         for triple in memory.triples:
@@ -186,8 +194,8 @@ def _describe(before: Memory, after: Memory) -> Action:
 
 
 def _result(before: Memory | None, after: Memory, action: Action) -> FactResultType | None:
-    if after.type == "short-term":
-        return None
+    if after.type == "short-term":  # a key's new write can move it there
+        return "fact.removed" if before and before.has_vector else None
     if after.status in REMOVED:
         return "fact.removed"
     if before is None or not before.has_vector:

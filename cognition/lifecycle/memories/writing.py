@@ -46,22 +46,23 @@ class Writer:
     def embedded(self, memory: Memory) -> Embedded:
         return Embedded(memory.content, self.neighbours.vector(memory))
 
-    def wording(self, said: Description) -> Wording:
-        triples = [keyed(self.memories.user, triple, self.memories.entities) for triple in said.triples]
+    def wording(self, said: Description, scope: str | None) -> Wording:
+        triples = [keyed(self.memories.user, scope, triple, self.memories.entities) for triple in said.triples]
         return Wording(content=said.content, triples=triples)
 
-    def draft(self, memory_id: str, said: Description, observation: Observation) -> Memory:
+    def draft(self, memory_id: str, scope: str | None, said: Description, observation: Observation) -> Memory:
         """Return a long-term memory that has been said once, and is not yet among the user's memories."""
         key, order = wording_key(said.content), self.memories.last_order + 1
         seen = observation.model_copy(update={"wording": key, "order": order, "version": 1})
         return Memory(
             **self.memories.user._asdict(),
             id=memory_id,
+            scope=scope,
             type="long-term",
             content=said.content,
             category=said.category,
             health=said.health,
-            wordings={key: self.wording(said)},
+            wordings={key: self.wording(said, scope)},
             observations=[seen],
             valid_from=seen.timestamp,
             created_at=seen.recorded_at,
@@ -103,8 +104,9 @@ class Writer:
     def _candidates(self, draft: Memory, replaces: Collection[str]) -> list[_Candidate]:
         """Compare in both directions, since either statement may yet turn out to be the later."""
         new, rows = Embedded(draft.content, self.vector_of(draft.content)), self.memories.rows
-        scanned = islice(self.neighbours.nearest(new.vector, rows, LEAST_SIMILARITY), _SCANNED)
-        near, said_at = [row for row, _ in scanned if _may_revise(row, draft)], draft.observations[-1].timestamp
+        nearest = (row for row, _ in self.neighbours.nearest(new.vector, rows, LEAST_SIMILARITY))
+        scanned = islice((row for row in nearest if _may_meet(row, draft)), _SCANNED)
+        near, said_at = [row for row in scanned if _may_revise(row, draft)], draft.observations[-1].timestamp
         holding = [row for row in near if row.status in CURRENT or row.period_at(said_at)][:_CURRENT_CANDIDATES]
         ended = [row for row in near if row.status not in CURRENT][:_ENDED_CANDIDATES]
         named = [
@@ -201,10 +203,16 @@ def _may_revise(memory: Memory, draft: Memory) -> bool:
     return is_comparable(memory, draft) and memory.sources != [draft.observations[0].source]
 
 
+def _may_meet(memory: Memory, other: Memory) -> bool:
+    """Nothing is compared across scopes, and only its caller changes a memory that has a key."""
+    return memory.scope == other.scope and not (memory.key or other.key)
+
+
 def is_comparable(memory: Memory, other: Memory) -> bool:
     """One person's "I" says nothing about another's, and an agent's says nothing about the user's."""
     one_speaker = None in (memory.speaker, other.speaker) or memory.speaker == other.speaker
-    return memory.id != other.id and one_speaker and (memory.category == "lesson") == (other.category == "lesson")
+    one_side = (memory.category == "lesson") == (other.category == "lesson")
+    return memory.id != other.id and _may_meet(memory, other) and one_speaker and one_side
 
 
 def may_merge(keeper: Memory, other: Memory) -> bool:

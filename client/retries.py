@@ -1,8 +1,8 @@
 """Which failures are tried again, and after how long."""
 
-import asyncio
 import random
 import ssl
+from asyncio import sleep as async_sleep
 from time import sleep
 from typing import Any
 
@@ -24,7 +24,7 @@ def blocking(call: Call[Any], retries: int) -> tenacity.Retrying:
 
 
 def awaited(call: Call[Any], retries: int) -> tenacity.AsyncRetrying:
-    return tenacity.AsyncRetrying(sleep=asyncio.sleep, **_policy(call, retries))
+    return tenacity.AsyncRetrying(sleep=async_sleep, **_policy(call, retries))
 
 
 def _policy(call: Call[Any], retries: int) -> dict[str, Any]:

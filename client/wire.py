@@ -47,13 +47,21 @@ def _utf8(text: str, field: str) -> bytes:
 
 
 def _plain(value: Any, field: object) -> Any:
-    if isinstance(value, BaseModel):  # SDKs fill their models without validation, which pydantic would warn of
-        value = value.model_dump(by_alias=True, warnings=False)
+    if isinstance(value, BaseModel):
+        value = _dump(value)
     if isinstance(value, Mapping):
         return {name: _plain(item, name) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item, field) for item in value]
     return _bytes_as_text(bytes(value), field) if isinstance(value, bytes | bytearray | memoryview) else value
+
+
+def _dump(model: BaseModel) -> Any:
+    encodes_bytes = model.model_config.get("ser_json_bytes") == "base64"  # as Gemini's do
+    # A LangChain tool's `artifact` can be any object, and is no part of what the tool said.
+    unsaid = {"artifact"} if getattr(model, "type", None) == "tool" else None
+    # SDKs fill their models without validation, which pydantic would warn of.
+    return model.model_dump(mode="json" if encodes_bytes else "python", by_alias=True, exclude=unsaid, warnings=False)
 
 
 def _bytes_as_text(data: bytes, field: object) -> str:

@@ -1,16 +1,17 @@
 """Publishing imported events, or only showing them."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 
 from ..cognition.language.text import clip
 from ..cognition.redaction import redact_event
-from ..schemas.errors import BadInput
+from ..schemas.errors import BadInput, Outage
 from ..schemas.events import EventFields, Thread
 from ..schemas.topics import Topic
 from ..sinks.kafka.publisher import Outgoing
 from ..sinks.outbox import outgoing_event
 from ..sinks.stores import Stores
+from ..sinks.unsplit import stored_unsplit
 from .console import console, print_table, report_progress
 from .importing.importer import ImportedEvent, Importer
 
@@ -23,7 +24,7 @@ async def publish(events: Iterable[ImportedEvent], importer: Importer, stores: S
     await stores.cluster.end_offsets([Topic.EVENTS])  # fails at once if the topic is missing
     sent, batch = 0, list[Outgoing]()
     with report_progress("Sending", None) as advance:
-        for where, record, event, event_id in events:
+        async for where, record, event, event_id, _ in _without_repeats(events, stores):
             try:
                 batch.append(await outgoing_event(record, event, event_id, stores))
             except BadInput as error:
@@ -36,10 +37,22 @@ async def publish(events: Iterable[ImportedEvent], importer: Importer, stores: S
     return sent + len(batch)
 
 
+async def _without_repeats(events: Iterable[ImportedEvent], stores: Stores) -> AsyncIterator[ImportedEvent]:
+    """Leave out the thoughts that release 0.1.0 stored inside their messages, unless MongoDB is out of reach."""
+    has_mongo = True
+    for one in events:
+        try:
+            if one.main and has_mongo and await stored_unsplit([one.main], stores.mongo):
+                continue
+        except Outage:
+            has_mongo = False
+        yield one
+
+
 def preview(events: Iterable[ImportedEvent], *, as_json: bool) -> int:
     """Show the events as they would be stored, and return their number."""
     count, threads, rows = 0, set[Thread](), list[list[object]]()
-    for where, _, given, event_id in events:
+    for where, _, given, event_id, _ in events:
         event, count = redact_event(given), count + 1
         threads.add(event.thread)
         if as_json:

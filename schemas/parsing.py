@@ -1,5 +1,7 @@
 """From a producer's record to events. Intake, the API and `send` all read with this, so they agree."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +16,7 @@ from .translation import translate
 
 # Marks a message whose other events were split off it, so that splitting it again adds none.
 _SPLIT = "memstream_split"
+_PIECE_PLACE = re.compile(r"[a-z]+ \d+: $")
 
 
 def split_messages(record: Json) -> list[tuple[str, Any]]:
@@ -42,6 +45,13 @@ def messages_in(record: Json) -> list[tuple[str, Any]]:
 
 def split_message(place: str, message: Any) -> list[tuple[str, Any]]:
     return [event for part in _split_tool_results(place, message) for event in _split_pieces(*part)]
+
+
+def mains_of(parts: Sequence[tuple[str, Any]]) -> dict[int, int]:
+    """For each event that was split off a message that release 0.1.0 could read, return where its main event is."""
+    mains = {place: n for n, (place, part) in enumerate(parts) if isinstance(part, dict) and _SPLIT in part}
+    outer = {n: _PIECE_PLACE.sub("", place) for n, (place, _) in enumerate(parts)} if mains else {}
+    return {n: mains[place] for n, place in outer.items() if mains.get(place, n) != n}
 
 
 def parse_event(record: Any) -> InputEvent:

@@ -36,6 +36,7 @@ def send(
     ] = None,
     user: Annotated[str | None, typer.Option(help="The user of records that name none.")] = None,
     tenant: Annotated[str | None, typer.Option(help="The tenant of records that name none.")] = None,
+    scope: Annotated[str | None, typer.Option(help="The scope of records that name none.")] = None,
     as_topic: Annotated[str | None, typer.Option(metavar="TOPIC", help="Read them by this topic's mapping.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how they are read, and send nothing.")] = False,
     as_json: AsJson = False,
@@ -49,7 +50,7 @@ def send(
         raise SetupError("--json goes with --dry-run")
     if as_topic and as_topic not in settings.mappings:
         raise SetupError(f"there is no mapping for {as_topic!r}: check MEMSTREAM_MAPPINGS_FILE")
-    defaults = {name: value for name, value in {"user_id": user, "tenant_id": tenant}.items() if value}
+    defaults = {name: value for name, value in {"user_id": user, "tenant_id": tenant, "scope": scope}.items() if value}
     importer = Importer(defaults, settings.mappings[as_topic] if as_topic else None)
     events = importer.read_paths(paths or [STDIN])
     if dry_run:

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ...cognition.redaction.fingerprints import event_fingerprint
 from ...schemas.errors import BadInput, SetupError
 from ...schemas.events import InputEvent
 from ...schemas.fields import Fields, Json, check_record, parse_json, replace_field
+from ...schemas.history import History, is_history
 from ...schemas.ids import digest
 from ...schemas.mappings import TopicMapping
-from ...schemas.parsing import parse_event, split_messages
+from ...schemas.parsing import mains_of, parse_event, split_messages
 from ..console import console, plain
 from .formats import READERS, mapping_reader
 from .json_records import split_items
@@ -23,10 +25,11 @@ class ImportedEvent(NamedTuple):
     record: Json
     event: InputEvent  # the record, parsed
     event_id: str
+    main: tuple[InputEvent, str] | None = None  # the event that it was split off, and its id
 
 
 class Importer:
-    """`defaults` are the user and tenant of records that name none. Refused records are reported and counted."""
+    """`defaults` are the user, tenant and scope of records that name none. Refused records are reported and counted."""
 
     def __init__(self, defaults: dict[str, str], mapping: TopicMapping | None = None) -> None:
         self._defaults = defaults
@@ -47,18 +50,22 @@ class Importer:
         occurrences = Counter[str]()
         for where, record in self._sessions.fill_in(self._records(source), source):
             try:
-                parts = split_messages(self._with_defaults(record))
+                filled = self._with_defaults(record)
+                parts = History(filled, event_fingerprint).parts() if is_history(filled) else split_messages(filled)
             except BadInput as error:
                 self.refuse(where, error.reason)
                 continue
-            for place, part in parts:
+            read: dict[int, ImportedEvent] = {}
+            for n, (place, part) in enumerate(parts):
                 try:
                     event = parse_event(part)
                 except BadInput as error:
                     hint = ", or pass --user" if error.code == "missing_user" else ""
                     self.refuse(where, place + error.reason + hint)
                 else:
-                    yield ImportedEvent(where, part, event, event.event_id or _derived_id(event, occurrences))
+                    read[n] = ImportedEvent(where, part, event, event.event_id or _derived_id(event, occurrences))
+            mains = {n: (read[at].event, read[at].event_id) for n, at in mains_of(parts).items() if at in read}
+            yield from (one._replace(main=mains.get(n)) for n, one in read.items())
 
     def refuse(self, where: str, reason: str) -> None:
         self.refused += 1
@@ -87,6 +94,7 @@ class Importer:
 
 def _derived_id(event: InputEvent, occurrences: Counter[str]) -> str:
     # With the time, "yes" in this file and "yes" in tomorrow's stay two events.
-    said = digest(*event.user, event.fingerprint, event.name, event.timestamp and event.timestamp.isoformat())
+    time, name = event.timestamp and event.timestamp.isoformat(), (event.first_reading or event).name
+    said = digest(*event.user, event.fingerprint, name, time, *([event.scope] if event.scope else []))
     occurrences[said] += 1
     return digest(said, occurrences[said])

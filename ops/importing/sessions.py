@@ -1,13 +1,16 @@
 """Session ids for transcripts, which name none themselves."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ...schemas.errors import BadInput
 from ...schemas.fields import Fields, Json, as_text, parse_json, replace_field
 from ...schemas.ids import digest
+from ...schemas.messages.shapes import read_message
+from ...schemas.parsing import parse_event, split_message
+from ...schemas.translation import plain_reading
 from .json_records import split_items
 from .sources import Source
 
@@ -24,28 +27,53 @@ class SessionNamer:
                 if isinstance(messages := Fields(record).get("messages"), list):
                     session_id = self._new_id(source, messages)
                 else:
-                    session_id = shared = shared or self._new_id(source, _values_in(source))
+                    session_id = shared = shared or self._new_id(source, list(_values_in(source)))
                 record = replace_field(record, "session_id", session_id)
             yield where, record
 
-    def _new_id(self, source: Source, messages: Iterable[Any]) -> str:
+    def _new_id(self, source: Source, messages: Sequence[Any]) -> str:
         """The id comes from the file's name and the user's first message, so it stays as the transcript grows."""
-        opening = ""
-        with suppress(BadInput):
-            said = (Fields(message) for message in messages if isinstance(message, dict))
-            opening = next((m.get("content") for m in said if as_text(m.get("role")).strip().lower() == "user"), "")
         stem = (source.stem or "stdin")[:200].encode(errors="replace").decode()
-        name = f"{stem}-{digest(as_text(opening))[:6]}"
+        with_user = [replace_field(message, "user_id", "-") for message in messages if isinstance(message, dict)]
+        # Release 0.1.0 counted this name even if it could read nothing, and what it sent must keep its session.
+        name = self._numbered(f"{stem}-{digest(as_text(_plain_opening(with_user)))[:6]}")
+        if any(map(plain_reading, with_user)):
+            return name
+        return self._numbered(f"{stem}-{digest('translated', _translated_opening(with_user))[:6]}")
+
+    def _numbered(self, name: str) -> str:
         self._uses[name] += 1
         return name if self._uses[name] == 1 else f"{name}-{self._uses[name]}"
+
+
+def _plain_opening(messages: Sequence[Json]) -> Any:
+    with suppress(BadInput):
+        said = map(Fields, messages)
+        return next((m.get("content") for m in said if as_text(m.get("role")).strip().lower() == "user"), "")
+    return ""
+
+
+def _translated_opening(messages: Sequence[Json]) -> str:
+    for _, part in (one for message in messages for one in split_message("", message)):
+        with suppress(BadInput):
+            if (event := parse_event(part)).is_user_message:
+                return event.content
+    return ""
+
+
+def _has_no_plain_reading(record: Json) -> bool:
+    """Return whether it is a framework's message, such as a `function_call`, that need not have a role."""
+    return read_message(record) is not None and not plain_reading(replace_field(record, "user_id", "-"))
 
 
 def _is_transcript(record: Json, source: Source) -> bool:
     """A producer's events name their user, and are left as they are."""
     with suppress(BadInput):  # parsing reports it later
         fields = Fields(record)
-        is_chat = bool(fields.get("messages") or (source.stem and fields.get("role")))
-        return not fields.get("session_id") and (source.in_folder or (is_chat and fields.get("user_id") is None))
+        if fields.get("session_id") or (fields.get("user_id") is not None and not source.in_folder):
+            return False
+        is_message = source.stem and (fields.get("role") or _has_no_plain_reading(record))
+        return bool(source.in_folder or fields.get("messages") or is_message)
     return False
 
 

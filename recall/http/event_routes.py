@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Response
 
 from ...schemas.api import EventsAdded
-from ...schemas.fields import Fields, Json, check_count, replace_field
-from ...schemas.parsing import split_messages
+from ...schemas.fields import Fields, Json, replace_field
+from ..splitting import split_request
 from ..writes import write_events
 from .auth import AppStores, MayWrite
 from .errors import ApiError
@@ -16,7 +16,6 @@ from .storage_quota import Quota
 
 router = APIRouter(tags=["events"], route_class=GuardedRoute)
 
-_MAX_MESSAGES = 1_000
 _MAY_PEND: dict[int | str, dict[str, Any]] = {202: {"model": EventsAdded, "description": "Only Kafka has them so far."}}
 
 
@@ -28,8 +27,8 @@ async def add_events(
     fields = Fields(record)
     user = caller.user(fields.identifier("tenant_id"), fields.identifier("user_id"))
     record = replace_field(record, "event_id", fields.identifier("event_id") or uuid.uuid4().hex)
-    parts = split_messages(replace_field(replace_field(record, "tenant_id", user.tenant_id), "user_id", user.user_id))
-    check_count(len(parts), _MAX_MESSAGES, "`messages`")
+    record = replace_field(replace_field(record, "tenant_id", user.tenant_id), "user_id", user.user_id)
+    parts, stored_ids = await split_request(record, user, stores)
     records: dict[str, Json] = {}
     for place, part in parts:
         if not isinstance(part, dict):
@@ -41,8 +40,9 @@ async def add_events(
         records[Fields(part).identifier("event_id") or uuid.uuid4().hex] = part
     if len(records) < len(parts):
         raise ApiError(409, "id_conflict", "two of the messages have the same `event_id`", "event_id")
-    async with quota.admitting(user, records):
-        stored = await write_events(stores, records)
+    new = {event_id: part for event_id, part in records.items() if event_id not in stored_ids}
+    async with quota.admitting(user, new):
+        stored = await write_events(stores, new)
     if not stored:
         response.status_code = 202
     return EventsAdded(event_ids=list(records), stored=stored)

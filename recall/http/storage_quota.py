@@ -25,7 +25,7 @@ class QuotaChecks:
     @asynccontextmanager
     async def admitting(self, user: User, records: Mapping[str, Json]) -> AsyncIterator[None]:
         """Charge the events, and take that back if their write fails, so that retries do not use up the quota."""
-        if not self._quotas.limit(user.tenant_id):
+        if not (records and self._quotas.limit(user.tenant_id)):
             yield
             return
         events = await asyncio.to_thread(lambda: {key: parse_event(record) for key, record in records.items()})

@@ -41,7 +41,9 @@ def read_message(message: Fields, *, always: bool = False) -> list[Piece] | None
 def _read_block(given: Json, role: str, call_ids: set[str]) -> list[Piece] | None:
     block = Fields(given)
     kind = kind_of(block)
-    if kind == "nonstandard" and isinstance(inner := block.get("value"), dict) and "type" in inner:
+    if kind == "nonstandard" and isinstance(inner := block.get("value"), dict):
+        if "type" not in inner:
+            return [said(*provider_output(inner))]
         pieces = _read_block(inner, role, call_ids)
         return [said(inner)] if pieces is None else pieces
     if (parts := read_part(given)) is not None:

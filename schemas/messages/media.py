@@ -10,6 +10,7 @@ from ..fields import Fields, Json, as_text, fold
 from .pieces import Part, fields_of, text_of, without
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}:")  # base64 has no colon
+_DATA_URL = re.compile(r"data:[\w.+/-]{1,200};base64,[\w+/=-]+")
 _TEXT_KINDS = {"text", "inputtext", "outputtext"}
 _MEDIA_KINDS = {
     *("image", "audio", "video", "file", "document", "textplain", "media", "computerscreenshot"),
@@ -57,7 +58,7 @@ def tool_output(value: Any) -> list[Part]:
             parts.append(part)
         else:
             is_plain = kind_of(Fields(part)) in _TEXT_KINDS | _MEDIA_KINDS
-            parts += read_part(part) or [part if is_plain else as_text(part)]
+            parts += read_part(part) or [part if is_plain else as_text(_unencrypted(part))]
     return parts
 
 
@@ -68,6 +69,9 @@ def provider_output(value: Any) -> list[Part]:
     def clean(item: Any) -> Any:
         if isinstance(item, list):
             return [clean(one) for one in item]
+        if isinstance(item, str) and _DATA_URL.fullmatch(item):
+            files.append(file_part(item))
+            return "[file]"
         if not isinstance(item, dict):
             return item
         if item.get("type") == "base64" and isinstance(item.get("data"), str):
@@ -81,6 +85,11 @@ def provider_output(value: Any) -> list[Part]:
 
 def is_opaque(field: str) -> bool:
     return fold(field).startswith("encrypted") or fold(field) in ("signature", "thoughtsignature")
+
+
+def _unencrypted(part: Json) -> Json:
+    """A `signature` stays, since in a tool's data it may well be a function's or a person's."""
+    return {name: value for name, value in part.items() if fold(name) != "encryptedcontent"}
 
 
 def _read_media(given: Json, part: Fields) -> list[Part] | None:

@@ -66,7 +66,11 @@ def _call(kind: str, given: Json, item: Fields) -> list[Piece]:
 
 
 def _result(item: Fields, name: Any) -> Piece:
-    parts = tool_output(item.get("output"))
+    output = item.get("output")
+    is_providers = isinstance(output, dict) and "type" not in output  # a function gives text or a list of parts
+    parts = (
+        provider_output(output) if is_providers and item.get("type") != "function_call_output" else tool_output(output)
+    )
     for field in _OUTPUT_FIELDS[1:]:
         parts += provider_output(item.get(field))
     return result(item.get("call_id") or item.get("id"), parts, name)

@@ -8,10 +8,12 @@ from pymongo import IndexModel, UpdateMany, UpdateOne
 
 from ...schemas.chains import Chain, Cut, Segment
 from ...schemas.events import Event, Session, Thread, Window
+from ...schemas.history_ids import LINK_PREFIX, StoredLink
 from ...schemas.ids import User
 from .collection import Collection, Document, Page, guard, owned_by, with_id
 
 _OPEN = {"segmentId": {"$type": "null"}}
+_SEARCHED_FOR_LINKS = 5_000  # of a user's latest events, since no index leads to a thread's
 
 
 class Events(Collection[Event]):
@@ -61,6 +63,26 @@ class Events(Collection[Event]):
         filters |= {"_id": keys and {"$in": keys}}
         query = owned_by(user) | {"scope": scope} | {field: value for field, value in filters.items() if value}
         return (await self._find(query, sort=[("seq", -1)], limit=limit))[::-1]
+
+    async def stored_ids(self, user: User, event_ids: Iterable[str]) -> set[str]:
+        """Return those of the ids that the user has an event with."""
+        by_key = {user.event_key(event_id): event_id for event_id in event_ids}
+        return {by_key[key] for key in await self._ids(owned_by(user) | {"_id": {"$in": list(by_key)}})}
+
+    async def latest_links(self, thread: Thread, limit: int) -> list[StoredLink]:
+        """Return the last of what was said in the thread and came as a whole history, oldest first."""
+        of_thread = {"session_id": thread.session_id, "agent_id": thread.agent_id, "scope": thread.scope}
+        steps = [
+            {"$match": {"userKey": thread.user.key}},
+            {"$sort": {"seq": -1}},
+            {"$limit": _SEARCHED_FOR_LINKS},
+            {"$match": of_thread | {"event_id": {"$regex": f"^{LINK_PREFIX}"}}},
+            {"$limit": limit},
+            {"$project": {"event_id": 1, "role": 1}},
+        ]
+        with guard():
+            rows = await self._collection.aggregate(steps).to_list(None)
+        return [StoredLink(row["event_id"], row["role"]) for row in reversed(rows)]
 
     async def latest_in(self, user: User, window: Window, limit: int) -> list[Event]:
         return await self.before(user, None, limit, scope=window.scope, agent_id=window.agent_id)

@@ -1,6 +1,7 @@
 """Intake: validate, redact, move bulk to the blob store, and re-key by user."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -17,15 +18,17 @@ from ...schemas.erasure import Tombstone
 from ...schemas.errors import BadInput
 from ...schemas.events import Attachment, Event, InputEvent, ToolCall
 from ...schemas.fields import Json, decode_record
-from ...schemas.ids import digest, sha256
+from ...schemas.history import History, is_history
+from ...schemas.ids import User, digest, sha256
 from ...schemas.internal import Accepted
 from ...schemas.limits import INLINE_TEXT_CHARS
-from ...schemas.parsing import parse_event, split_messages
+from ...schemas.parsing import mains_of, parse_event, split_messages
 from ...schemas.results import DeadLetter
 from ...schemas.topics import StageName, Topic
 from ...sinks.blobs import blob_name, payload_key
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.stores import Stores
+from ...sinks.unsplit import stored_unsplit
 from ..dead_letters import dead_letter
 from ..record import Record
 from ..stage import Stage, count_decision
@@ -49,6 +52,12 @@ class _Read(NamedTuple):
     message: Outgoing
     uploads: Sequence[_Upload] = ()
     arrival: Arrival | None = None  # None for a dead letter
+    main: "_Read | None" = None  # the event that it was split off, if release 0.1.0 would have stored both as one
+    from_history: bool = False  # its id was made from what it says
+
+    @property
+    def key(self) -> str | None:
+        return self.arrival and self.arrival.given.user.event_key(self.arrival.event_id)
 
 
 class Intake(Stage):
@@ -57,20 +66,21 @@ class Intake(Stage):
     def __init__(self, stores: Stores) -> None:
         self._blobs = stores.blobs
         self._mappings = stores.settings.mappings
+        self._mongo = stores.mongo
         self._events = stores.mongo.events
         self._tombstones = stores.mongo.tombstones
         self._quota = QuotaCheck(stores)
 
     async def process(self, records: Sequence[Record]) -> list[Outgoing]:
-        read = await asyncio.to_thread(self._read, records, utc_now())
+        read = await self._without_repeats(await asyncio.to_thread(self._read, records, utc_now()))
         tombstones = await self._tombstones.of_users(one.message.user for one in read if one.message.user)
         erased = [
-            any(tombstone.user == message.user and _is_erased(message, tombstone) for tombstone in tombstones)
-            for message, *_ in read
+            any(tombstone.user == one.message.user and _is_erased(one, tombstone) for tombstone in tombstones)
+            for one in read
         ]
         over_quota = await self._quota.refusals([None if erased[n] else one.arrival for n, one in enumerate(read)])
         messages = []
-        for n, (message, uploads, _) in enumerate(read):
+        for n, (message, uploads, *_) in enumerate(read):
             if erased[n]:
                 count_decision(self.name, "erased")
                 messages += _only_its_upload(message)
@@ -86,6 +96,21 @@ class Intake(Stage):
                 metrics.EVENTS_IN.labels(message.event.role, message.event.type).inc()
             count_decision(self.name, "accepted" if isinstance(message, Accepted) else "refused")
         return messages
+
+    async def _without_repeats(self, read: list[_Read]) -> list[_Read]:
+        """Chain-break drops most repeats. It would get a history's in every turn, and could not tell a thought's."""
+        mains = [(one.main.arrival.given, one.main.arrival.event_id) for one in read if one.main and one.main.arrival]
+        unsplit = await stored_unsplit(mains, self._mongo)
+        passed: dict[User, list[str]] = defaultdict(list)
+        for one in read:
+            if one.from_history and one.arrival:
+                passed[one.arrival.given.user].append(one.arrival.event_id)
+        stored = {user.event_key(i) for user, ids in passed.items() for i in await self._events.stored_ids(user, ids)}
+        return [
+            one
+            for one in read
+            if not ((one.from_history and one.key in stored) or (one.main and one.main.key in unsplit))
+        ]
 
     async def _delete_uploads(self, erased: Outgoing, uploads: Sequence[_Upload]) -> None:
         """An earlier attempt may have uploaded these before the erasure, and then died. No event would name them."""
@@ -105,22 +130,33 @@ class Intake(Stage):
                 if mapping and mapped is None:
                     count_decision(self.name, "skipped")
                     continue
-                parts = split_messages(mapped or decode_record(record.value))
+                decoded = mapped or decode_record(record.value)
+                history = History(decoded, event_fingerprint) if is_history(decoded) else None
+                parts = history.parts() if history else split_messages(decoded)
             except BadInput as error:
                 messages.append(_Read(dead_letter(self.name, record, error, mapped)))
                 continue
-            for place, part in parts:
-                letter = partial(self._letter_for_part, record, mapped, place, part)
-                try:
-                    given = parse_event(part)
-                except BadInput as error:
-                    messages.append(_Read(letter(error)))
-                    continue
-                event, uploads = self._accept(given, record, place, now)
-                accepted = Accepted(event=event, uploaded=given.payload_sha256 is not None)
-                outgoing = Outgoing(Topic.TO_CHAIN_BREAK, accepted, event.user)
-                messages.append(_Read(outgoing, uploads, Arrival(given, event.event_id, letter)))
+            read = [self._read_part(record, mapped, place, part, now) for place, part in parts]
+            for n, main in mains_of(parts).items():
+                read[n] = read[n]._replace(main=read[main])
+            if history:
+                given = history.given_ids
+                read = [
+                    one._replace(from_history=bool(one.arrival and one.arrival.event_id not in given)) for one in read
+                ]
+            messages += read
         return messages
+
+    def _read_part(self, record: Record, mapped: Json | None, place: str, part: Any, now: datetime) -> _Read:
+        letter = partial(self._letter_for_part, record, mapped, place, part)
+        try:
+            given = parse_event(part)
+        except BadInput as error:
+            return _Read(letter(error))
+        event, uploads = self._accept(given, record, place, now)
+        accepted = Accepted(event=event, uploaded=given.payload_sha256 is not None)
+        outgoing = Outgoing(Topic.TO_CHAIN_BREAK, accepted, event.user)
+        return _Read(outgoing, uploads, Arrival(given, event.event_id, letter))
 
     def _letter_for_part(self, record: Record, mapped: Json | None, place: str, part: Any, error: BadInput) -> Outgoing:
         """When a record holds several messages, only the refused one is dead-lettered."""
@@ -162,7 +198,10 @@ class Intake(Stage):
         return event.with_attachments(attachments + given.links), uploads
 
 
-def _is_erased(outgoing: Outgoing, tombstone: Tombstone) -> bool:
+def _is_erased(read: _Read, tombstone: Tombstone) -> bool:
+    if read.main and _is_erased(read.main, tombstone):  # or a replay would bring back the thought of an erased event
+        return True
+    outgoing = read.message
     if isinstance(letter := outgoing.message, DeadLetter):
         return tombstone.covers_letter(letter)
     return isinstance(outgoing.message, Accepted) and tombstone.covers(outgoing.message.event)

@@ -1,29 +1,36 @@
 """Memory as MCP tools. Each is a call to the HTTP API, so it has the API's checks and its caller's rights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-import httpx
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from ..schemas.api import Kind
-from ..schemas.errors import one_line
 from ..schemas.facts import Category
-
-MemoryId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$", description="The id of a `memory` from recall or remember.")]
-Since = Annotated[str | None, Field(description="An ISO date or time: only what was said from then on.")]
-Until = Annotated[str | None, Field(description="An ISO date or time: only what was said up to then, inclusive.")]
-AsOf = Annotated[str | None, Field(description="An ISO date, to ask what was true then.")]
-Tags = Annotated[list[str] | None, Field(description="Only facts that have all of these tags.")]
-Categories = Annotated[list[Category] | None, Field(description="Only facts of these categories.")]
-Metadata = Annotated[dict[str, Any] | None, Field(description="Only what was stored with all of these pairs.")]
-Now = Annotated[str | None, Field(description='The ISO time that "yesterday" counts from, if not the present.')]
-Timezone = Annotated[str | None, Field(description="The user's time zone, such as Europe/Lisbon. UTC if absent.")]
+from .mcp_api import Api
+from .mcp_shapes import (
+    AsOf,
+    Categories,
+    Key,
+    Listed,
+    MemoryId,
+    Metadata,
+    Now,
+    Pinned,
+    ReadScope,
+    ReadScopes,
+    Recalled,
+    Scope,
+    Since,
+    Stored,
+    Tags,
+    Timezone,
+    Turn,
+    Until,
+)
 
 _INSTRUCTIONS = (
     "Long-lived memory of the user you are talking to. Call `context` when a conversation starts, `recall` to look "
@@ -35,54 +42,18 @@ _ADDS = ToolAnnotations(destructive_hint=False, open_world_hint=False)
 _CHANGES = ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
-@dataclass(frozen=True)
-class Api:
-    """Calls the API for one user. A tool's arguments cannot change the tenant or the user."""
+class _StrictServer(MCPServer):
+    """The SDK drops an argument that it does not know. A misspelt filter would then return too much."""
 
-    http: httpx.AsyncClient
-    tenant_id: str | None
-    user_id: str | None
-    headers: dict[str, str] | None = None
-
-    async def ask(self, method: str, path: str, **fields: Any) -> Any:
-        scoped = fields | {"tenant_id": self.tenant_id, "user_id": self.user_id}
-        given: dict[str, Any] = {name: value for name, value in scoped.items() if value is not None}
-        where: dict[str, Any] = {"params": given} if method == "GET" else {"json": given}
-        try:
-            response = await self.http.request(method, f"/api/v1/{path}", headers=self.headers, **where)
-            answer = response.json()
-        except (httpx.TransportError, ValueError) as error:
-            raise ToolError(f"memstream cannot be reached ({one_line(error)}): is it running?") from None
-        if response.status_code == 202:
-            raise ToolError("memstream has accepted this and will carry it out shortly: do not repeat it")
-        if not response.is_success:
-            raise ToolError(answer.get("message", f"memstream answered {response.status_code}"))
-        return answer
-
-
-class Stored(BaseModel):
-    id: str
-    content: str
-    status: str = Field(description="`superseded` means that a later statement already replaces it.")
-    deduplicated: bool = Field(description="It was known already.")
-
-
-class Found(BaseModel):
-    kind: Kind = Field(description="`event` is a message, `chain` a past topic, `memory` a fact.")
-    id: str
-    content: str
-    timestamp: str
-    role: str | None = Field(description="Who said a message.")
-    relevant: bool = Field(default=True, description="Whether it bears on the query.")
-    snippet: str | None = Field(default=None, description="The part of a long text that matched.")
-
-
-class Recalled(BaseModel):
-    results: list[Found]
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Context | None = None) -> Any:
+        for tool in await self.list_tools():
+            if tool.name == name and (unknown := arguments.keys() - (known := tool.input_schema["properties"])):
+                raise ToolError(f"{name} has no argument {min(unknown)!r:.80}: it takes {', '.join(known)}")
+        return await super().call_tool(name, arguments, context)
 
 
 def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
-    server = MCPServer("memstream", instructions=_INSTRUCTIONS, version=version("memstream"), log_level=None)
+    server = _StrictServer("memstream", instructions=_INSTRUCTIONS, version=version("memstream"), log_level=None)
 
     @server.tool(annotations=_ADDS)
     async def remember(
@@ -90,17 +61,27 @@ def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
         content: Annotated[str, Field(description='One fact that stands alone, in the user\'s voice: "I keep bees".')],
         tags: list[str] | None = None,
         ttl_seconds: Annotated[float | None, Field(description="Only for a passing note; a week at most.")] = None,
+        scope: Scope = None,
+        key: Annotated[Key, Field(description="A name of your own for it. Using the name again replaces it.")] = None,
+        pinned: Annotated[bool, Pinned] = False,
+        category: Annotated[Category | None, Field(description="Chosen from the content, if absent.")] = None,
+        metadata: dict[str, Any] | None = None,
     ) -> Stored:
         """Store a fact about the user for later conversations. A repeat is merged; a newer fact replaces an older."""
         tier = "long-term" if ttl_seconds is None else "short-term"
-        stored = await api_of(call).ask("POST", "memories", content=content, tags=tags, type=tier, ttl=ttl_seconds)
-        return Stored.model_validate(stored)
+        api, labels = api_of(call), {"tags": tags, "pinned": pinned, "category": category, "metadata": metadata}
+        place = {"scope": api.scope(scope), "key": key, "type": tier, "ttl": ttl_seconds}
+        return Stored.model_validate(await api.ask("POST", "memories", content=content, **place, **labels))
 
     @server.tool(annotations=_READS)
     async def recall(
         call: Context,
         query: Annotated[str, Field(description="A question or a few keywords.")],
         limit: Annotated[int, Field(ge=1, le=50)] = 10,
+        scope: ReadScope = None,
+        scopes: ReadScopes = None,
+        kinds: Annotated[list[Literal["event", "chain", "memory"]] | None, Field(description="All, if absent.")] = None,
+        session_id: Annotated[str | None, Field(description="Only what was said in this conversation.")] = None,
         as_of: AsOf = None,
         since: Since = None,
         until: Until = None,
@@ -117,10 +98,9 @@ def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
         """
         filters = {"tags": tags, "categories": categories, "metadata": metadata, "only_relevant": only_relevant}
         filters |= {"since": since, "until": until, "as_of": as_of, "now": now, "timezone": timezone}
-        kinds = ["event", "chain", "memory"]
-        return Recalled.model_validate(
-            await api_of(call).ask("POST", "search", query=query, limit=limit, kinds=kinds, **filters)
-        )
+        filters |= {"kinds": kinds or ["event", "chain", "memory"], "session_id": session_id}
+        reach = (api := api_of(call)).reach(scope, scopes)
+        return Recalled.model_validate(await api.ask("POST", "search", query=query, limit=limit, **reach, **filters))
 
     @server.tool(annotations=_READS, structured_output=False)
     async def context(
@@ -128,6 +108,8 @@ def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
         query: Annotated[str | None, Field(description="What the conversation is about, if known.")] = None,
         max_tokens: Annotated[int, Field(ge=100, le=20_000)] = 2_000,
         window: Annotated[int | None, Field(description="How many of the latest messages to include, from 0.")] = None,
+        scope: ReadScope = None,
+        scopes: ReadScopes = None,
         as_of: AsOf = None,
         since: Since = None,
         until: Until = None,
@@ -140,7 +122,8 @@ def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
         """Get a briefing on the user: profile, standing instructions, what bears on the query, and latest messages."""
         filters = {"tags": tags, "categories": categories, "metadata": metadata}
         filters |= {"since": since, "until": until, "as_of": as_of, "now": now, "timezone": timezone}
-        found = await api_of(call).ask("POST", "context", query=query, max_tokens=max_tokens, window=window, **filters)
+        reach = (api := api_of(call)).reach(scope, scopes)
+        found = await api.ask("POST", "context", query=query, max_tokens=max_tokens, window=window, **reach, **filters)
         is_narrowed = query or any(filters.values())
         return (
             found["text"] or f"Nothing is remembered about this user {'that bears on this' if is_narrowed else 'yet'}."
@@ -148,33 +131,70 @@ def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
 
     @server.tool(annotations=_CHANGES)
     async def update(
-        call: Context, memory_id: MemoryId, content: Annotated[str, Field(description="The whole corrected fact.")]
+        call: Context,
+        memory_id: MemoryId,
+        content: Annotated[str | None, Field(description="The whole corrected fact.")] = None,
+        pinned: Annotated[bool | None, Pinned] = None,
+        tags: Annotated[list[str] | None, Field(description="They replace its tags.")] = None,
+        category: Category | None = None,
     ) -> Stored:
-        """Correct a fact that was stored wrongly. For one that has since changed, `remember` keeps the history."""
-        api, path = api_of(call), f"memories/{memory_id}"
-        current = await api.ask("GET", path, touch=False)
-        return Stored.model_validate(await api.ask("PATCH", path, content=content, version=current["version"]))
+        """Correct, pin or unpin a fact. For one that has since changed, `remember` keeps the history."""
+        api, changes = api_of(call), {"content": content, "pinned": pinned, "tags": tags, "category": category}
+        version = (await api.memory_to_change(memory_id))["version"]
+        return Stored.model_validate(await api.ask("PATCH", f"memories/{memory_id}", version=version, **changes))
 
     @server.tool(annotations=_CHANGES, structured_output=False)
     async def forget(
         call: Context,
         memory_id: MemoryId | None = None,
         event_id: Annotated[str | None, Field(pattern=r"\S", description="The id of an `event` from recall.")] = None,
+        key: Key = None,
+        scope: Annotated[Scope, Field(description="The scope of the message or the key, if it has one.")] = None,
     ) -> str:
         """Forget one thing, when the user asks. A fact's message can still be recalled, so look for that too.
 
-        A fact (`memory_id`) can be restored by an operator.
+        A fact (`memory_id` or `key`) can be restored by an operator.
         A message (`event_id`) is erased for good, with the facts that only it stated.
         """
-        if (memory_id is None) == (event_id is None):
-            raise ToolError("give either memory_id or event_id")
-        api = api_of(call)
+        if [memory_id, event_id, key].count(None) != 2:
+            raise ToolError("give one of memory_id, event_id and key")
+        scope = (api := api_of(call)).scope(scope)
         if memory_id:
+            await api.memory_to_change(memory_id)
             await api.ask("DELETE", f"memories/{memory_id}")
-        elif (await api.ask("GET", "events", event_id=event_id))["events"]:
-            await api.ask("POST", "erase", event_id=event_id)
+        elif key:
+            await api.ask("DELETE", "memories", key=key, scope=scope)
+        elif (await api.ask("GET", "events", event_id=event_id, scope=scope))["events"]:
+            await api.ask("POST", "erase", event_id=event_id, scope=scope)
         else:
-            raise ToolError("there is no such message")
+            raise ToolError(f"there is no such message {'in this scope' if scope else 'without a scope'}")
         return "Forgotten."
+
+    @server.tool(annotations=_READS)
+    async def list_memories(
+        call: Context,
+        scope: Scope = None,
+        category: Category | None = None,
+        tags: Tags = None,
+        key: Key = None,
+        limit: Annotated[int, Field(ge=1, le=100)] = 20,
+        cursor: str | None = None,
+    ) -> Listed:
+        """List the current facts of one scope, newest first, as when the user asks what you know about them."""
+        filters = {"scope": (api := api_of(call)).scope(scope), "category": category, "tag": tags, "key": key}
+        return Listed.model_validate(await api.ask("GET", "memories", limit=limit, cursor=cursor, **filters))
+
+    @server.tool(annotations=_ADDS, structured_output=False)
+    async def store_conversation(
+        call: Context,
+        messages: Annotated[list[Turn], Field(min_length=1, description="Word for word, oldest first.")],
+        session_id: Annotated[str, Field(pattern=r"\S", description="A name for this conversation, and no other.")],
+        scope: Scope = None,
+        history: Annotated[bool, Field(description="They are all of it so far, so skip those stored before.")] = False,
+    ) -> str:
+        """Store a conversation. Its messages can be recalled at once, and facts are taken from them a little later."""
+        api, turns = api_of(call), [turn.model_dump(exclude_none=True) for turn in messages]
+        await api.ask("POST", "events", messages=turns, session_id=session_id, scope=api.scope(scope), history=history)
+        return "Stored."
 
     return server

@@ -94,18 +94,24 @@ def mcp(
     env: Environment,
     user: Annotated[str | None, typer.Option(help="Whose memory it is, unless MEMSTREAM_API_KEY is their JWT.")] = None,
     tenant: TenantUnlessKeyed = None,
+    scope: Annotated[str | None, typer.Option(help="Tie the server to this scope, such as a project.")] = None,
+    also: Annotated[list[str] | None, typer.Option(metavar="USER", help="Read this user too. May be repeated.")] = None,
 ) -> None:
     """Serve one user's memory to an MCP client on standard input and output. It talks to a running API."""
     import httpx
 
-    from ...recall.mcp_tools import Api, create_server
+    from ...recall.mcp_api import Api
+    from ...recall.mcp_tools import create_server
 
     settings = env.settings
     settings.required("url")
     if not (user or settings.api_key.count(".") == 2):
         raise SetupError("say whose memory this is: pass --user, or set MEMSTREAM_API_KEY to their JWT")
+    if scope is not None and not scope.strip():  # as an unset variable leaves it
+        raise SetupError("--scope is blank: name the scope, or leave the option out")
     longest_answer = settings.request_timeout_seconds + 2 * settings.write_wait_seconds
-    api = Api(httpx.AsyncClient(**settings.api_options(), timeout=longest_answer + 5), tenant, user)
+    http = httpx.AsyncClient(**settings.api_options(), timeout=longest_answer + 5)
+    api = Api(http, tenant, user, tied_to=scope, also=also or ())
     create_server(lambda _: api).run("stdio")
 
 

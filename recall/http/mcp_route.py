@@ -2,15 +2,18 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Annotated
 
 import httpx
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response
 from mcp.server.mcpserver import Context
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Receive, Scope, Send
 
 from ...schemas.base import Identifier
-from ..mcp_tools import Api, create_server
+from ...schemas.lenient import AnyId
+from ..mcp_api import Api
+from ..mcp_tools import create_server
 from .auth import AnyCaller
 from .guarded_route import FROM_MCP_TOOL, GuardedRoute
 
@@ -25,7 +28,8 @@ async def mcp_lifespan(app: FastAPI) -> AsyncIterator[None]:
     def api_of(call: Context) -> Api:
         request: Request = call.request_context.request  # pyright: ignore[reportAssignmentType]
         credentials = {name: value for name, value in request.headers.items() if name in _CREDENTIALS}
-        return Api(itself, request.state.owner.tenant_id, request.state.owner.user_id, credentials)
+        state = request.state
+        return Api(itself, state.owner.tenant_id, state.owner.user_id, credentials, state.tied_to, state.also)
 
     async def from_tool(scope: Scope, receive: Receive, send: Send) -> None:
         await app({**scope, FROM_MCP_TOOL: True}, receive, send)
@@ -51,8 +55,14 @@ class _HandedToMcp(Response):
 
 @router.post("/mcp", include_in_schema=False)
 async def mcp(
-    request: Request, caller: AnyCaller, tenant_id: Identifier | None = None, user_id: Identifier | None = None
+    request: Request,
+    caller: AnyCaller,
+    tenant_id: Identifier | None = None,
+    user_id: Identifier | None = None,
+    scope: AnyId | None = None,
+    also: Annotated[list[AnyId] | None, Query()] = None,
 ) -> Response:
-    """The user comes from the JWT, or else from the URL that the MCP client was given."""
-    request.state.owner = caller.user(tenant_id, user_id)
+    """The user comes from the JWT, or else from the URL that the MCP client was given, as the rest does."""
+    request.state.owner, request.state.tied_to, request.state.also = caller.user(tenant_id, user_id), scope, also or ()
+    caller.demand_reach(also or ())
     return _HandedToMcp(request)

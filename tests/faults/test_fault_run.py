@@ -34,6 +34,11 @@ def test_the_run_was_as_long_as_promised(request, finished):
     assert finished.fault_count >= (100 if is_full else len(finished.plan.faults))
 
 
+def test_the_run_had_scoped_writes_and_keys_that_were_written_again(finished):
+    assert finished.rig.find("cognitive_chains", scope="billing")
+    assert finished.rig.find("memories", key="editor", version={"$gt": 2})
+
+
 def test_nothing_is_lost_or_doubled(finished):
     finished.audit()
 
@@ -62,7 +67,7 @@ def audit_of(run, user, without=None):
         ("cognitive_events", "events"),
         ("segments", "segments"),
         ("cognitive_chains", "chains|event vectors"),
-        ("memories", "facts"),
+        ("memories", "facts|keys"),
         ("MemoryEdges", "edges"),
         ("memory_audits", "audit trail"),
     ],
@@ -80,7 +85,7 @@ def test_the_audit_misses_no_message_window_entry_vector_or_blob(finished):
     rig, (one, two, three, *_) = finished.rig, finished.traffic.users
     with pytest.raises(AssertionError, match=r"^messages"):
         audit_of(finished, one, without=next(m["id"] for m in finished.messages if m["user_id"] == one))
-    rig.redis.lpop(f"stm:default:{two}:default")
+    rig.redis.lpop(next(rig.redis.scan_iter(f"stm:default:{two}:default*")))
     with pytest.raises(AssertionError, match=r"^window"):
         audit_of(finished, two)
     rig.milvus.delete("stm_embeddings", ids=[rig.events(three)[-1]["_id"]])

@@ -94,7 +94,8 @@ def test_a_whole_pipeline(running):
     rig.drain()
     assert ask(rig, "keeper").results[0]["id"] == "e-0"
 
-    sent = events_for(users, 30, 1)  # only now, since the audit is for chains that were never archived
+    # Only now, since the audit is for chains that were never archived.
+    sent = events_for(users, 30, 1, scopes=[None, "billing"])
     rig.ingest([*sent, {"user_id": "gone", "event_id": "warm", "content": handbook(5)}])
     succeeded(rig.cli("erase", "--user", "gone"))
     audit_nobody_else(rig, {*users, "keeper"})

@@ -111,7 +111,7 @@ def test_init_and_the_script_shard_the_releases_graph(rig, cluster):
 
 async def test_events_commands_and_jobs_pass_the_audit(rig, cluster, pump):
     users = [user_on(shard, name).user_id for shard in SHARDS for name in ("ana", "ben")]
-    sent = events_for(users, 240, 4)
+    sent = events_for(users, 240, 4, scopes=[None, "billing"])
     commands = [{"type": "remember", "user_id": u, "command_id": "r", "content": "I use Rust"} for u in users]
     pump.publish(commands, Topic.COMMANDS)
     await pump.ingest(sent)

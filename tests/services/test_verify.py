@@ -16,7 +16,7 @@ from support.workload import events_for
 def test_there_is_no_false_alarm_while_events_erasures_and_jobs_flow(new_rig):
     rig, users = new_rig(MEMSTREAM_BATCH_SIZE=32), [f"user-{n}" for n in range(4)]
     rig.start_worker()
-    sent = events_for(users, 320, 1)
+    sent = events_for(users, 320, 1, scopes=[None, "billing"])
 
     def feed():
         for number in range(4):

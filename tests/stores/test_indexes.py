@@ -10,13 +10,14 @@ from support.workload import events_for
 
 async def test_mongodbs_profiler_sees_only_index_plans(new_pump, steady):
     rig, pump = new_pump
-    sent = events_for(["ana", "ben", "cho"], 240, 4)
+    sent = events_for(["ana", "ben", "cho"], 240, 4, scopes=[None, "billing"])
     await pump.ingest(sent[:120])
     rig.mongo.command("profile", 2)
     pump.restart()
     await pump.ingest(sent[100:])
     await pump.command("remember", "ana", content="I use Rust", tier="long-term")
-    request = SearchRequest(query="Postgres", kinds=["memory", "edge"], limit=50)
+    await pump.command("remember", "ana", content="I use Helix", key="editor", scope="billing")
+    request = SearchRequest(query="Postgres", kinds=["memory", "edge"], limit=50, scopes=["billing"])
     assert (await search(Retriever(pump.stores, Encoder(steady)), User("default", "ana"), request)).results
     rig.mongo.command("profile", 0)
 

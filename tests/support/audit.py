@@ -32,8 +32,9 @@ def snapshot(rig, tenant):
 def audit(rig, sent, messages, commands=(), partly_erased=()):
     """For events of the default tenant and agent, all closed. `messages` are those of the result topics.
 
-    `commands` are `remember`s of long-term memories. The users in `partly_erased` have had a session erased, whose
-    events are not in `sent`. That leaves gaps in their numbering and their history, so those two are not checked.
+    `commands` are `remember`s of long-term memories, and writes by key. The users in `partly_erased` have had a session
+    or a scope erased, with its commands, and its events are not in `sent`. That leaves gaps in their numbering and
+    their history, so those two are not checked.
     """
     sent, messages, commands = by_user(sent), by_user(messages), by_user(commands)
     work = Counter(rig.redis.lrange("cognitive_work_queue", 0, -1))
@@ -41,10 +42,14 @@ def audit(rig, sent, messages, commands=(), partly_erased=()):
         try:
             _audit_events(held, sent[user])
             _audit_chains(held)
-            _audit_facts(held, [command["command_id"] for command in commands[user]])
+            kept = [] if user in partly_erased else commands[user]
+            _audit_facts(held, [command["command_id"] for command in kept if "key" not in command])
+            _audit_keys(held, [command for command in kept if "key" in command])
+            _audit_scopes(held, sent[user], kept)
             if user not in partly_erased:
                 _audit_history(held, messages[user])
-            _audit_mirror(rig, user, sent[user], work)
+            for scope in {event.get("scope") for event in sent[user]}:
+                _audit_mirror(rig, user, scope, [event for event in sent[user] if event.get("scope") == scope], work)
         except AssertionError as error:
             error.add_note(f"The user is {user}.")
             raise
@@ -53,9 +58,13 @@ def audit(rig, sent, messages, commands=(), partly_erased=()):
 def audit_topics(rig, sent, commands=(), partly_erased=()):
     assert rig.messages("dead-letters") == [], "dead letters"
     messages = [message for topic in ("chains", "promotions", "archives", "facts") for message in rig.messages(topic)]
-    audit(rig, sent, messages, [command for command in commands if command["type"] == "remember"], partly_erased)
-    outcomes = {(message["type"], message["subject_id"]) for message in rig.messages("results")}
-    assert outcomes >= {("command.succeeded", command["command_id"]) for command in commands}, "outcomes"
+    audit(rig, sent, messages, [command for command in commands if command["type"] != "erase"], partly_erased)
+    # A write that is replayed after its erasure is refused, and may never have been answered before.
+    erased = {c["command_id"] for c in commands if c["user_id"] in partly_erased and c["type"] != "erase"}
+    outcomes = {(m["type"], m["subject_id"]) for m in rig.messages("results") if m["subject_id"] not in erased}
+    assert outcomes >= {("command.succeeded", c["command_id"]) for c in commands if c["command_id"] not in erased}, (
+        "outcomes"
+    )
     assert {kind for kind, _ in outcomes} <= {"command.succeeded"}, "outcomes"  # an LLM sends commands of its own
 
 
@@ -137,16 +146,47 @@ def _audit_facts(held, command_ids):
     stated = {observation_id(s, f): f for s in map(Segment.model_validate, held["segments"]) for f in s.facts}
     holders = [(seen["id"], memory) for memory in memories for seen in memory["observations"] if not seen["position"]]
     assert Counter(key for key, _ in holders) == Counter(list(stated)), "facts"
-    direct = [seen["source"] for memory in memories for seen in memory["observations"] if seen["position"]]
+    direct = [seen["source"] for m in memories if not m.get("key") for seen in m["observations"] if seen["position"]]
     assert Counter(direct) == Counter(command_ids), "facts"
     _audit_kinds(held["cognitive_events"], [(stated[key], key, memory) for key, memory in holders])
 
+    memories = [memory for memory in memories if memory["type"] == "long-term" and memory["status"] != "deleted"]
     current = [memory for memory in memories if memory["status"] != "superseded"]
     on_edges = {(triple["edge_key"], source) for m in current for triple in m["triples"] for source in m["sources"]}
     weights = Counter(key for key, _ in on_edges)
     assert {edge["_id"]: edge["weight"] for edge in held["MemoryEdges"]} == weights, "edges"
     contents = Counter((memory["_id"], digest(memory["content"])) for memory in memories)
     assert _embedded(held["memory_embeddings"]) == contents, "fact vectors"
+
+
+def _audit_keys(held, commands):
+    """A key has one memory, which holds its last write and has a version for each command."""
+    by_key = defaultdict(list)
+    for command in commands:
+        by_key[command["scope"], command["key"]].append(command)
+    keyed = [memory for memory in held["memories"] if memory.get("key")]
+    assert Counter((memory["scope"], memory["key"]) for memory in keyed) == Counter(list(by_key)), "keys"
+    for memory in keyed:
+        own = by_key[memory["scope"], memory["key"]]
+        last = next(command for command in reversed(own) if command["type"] == "remember")
+        found = memory["content"], json.loads(memory["value"]), memory["sources"], bool(memory["expiresAt"])
+        assert found == (last["content"], last["value"], [last["command_id"]], bool(last["ttl"])), "keys"
+        assert (memory["status"], memory["version"]) == ("active" if last is own[-1] else "deleted", len(own)), "keys"
+
+
+def _audit_scopes(held, sent, commands):
+    """All that is derived has the scope of each of its sources, and no memory is linked to another scope's."""
+    scopes = {record.get("event_id") or record["command_id"]: record.get("scope") for record in (*sent, *commands)}
+    scopes |= {item["_id"]: item.get("scope") for item in (*held["segments"], *held["memories"])}
+    derived = [
+        *((event, [event["event_id"]]) for event in held["cognitive_events"]),
+        *((segment, segment["eventIds"]) for segment in held["segments"]),
+        *((chain, [member["segmentId"] for member in chain["members"]]) for chain in held["cognitive_chains"]),
+        *((item, item["sources"]) for item in (*held["memories"], *held["MemoryEdges"])),
+        *((m, [link[end] for end in ("by", "of")]) for m in held["memories"] for link in m["links"]),
+    ]
+    for item, sources in derived:
+        assert {scopes[source] for source in sources if source in scopes} <= {item.get("scope")}, "scopes"
 
 
 def _audit_kinds(events, statements):
@@ -167,7 +207,7 @@ def _audit_history(held, messages):
     versions = [(memory["_id"], version + 1) for memory in held["memories"] for version in range(memory["version"])]
     assert Counter((change["memoryId"], change["version"]) for change in trail) == Counter(versions), "audit trail"
 
-    expected = {(change["result"], change["memoryId"], change["version"]) for change in trail}
+    expected = {(change["result"], change["memoryId"], change["version"]) for change in trail if change["result"]}
     expected |= {("segment.rejected", s["_id"], 1) for s in held["segments"] if not s["chainId"]}
     expected |= {("segment.archived", s["_id"], 2) for s in held["segments"] if s["status"] == "archived"}
     for chain in held["cognitive_chains"]:
@@ -181,10 +221,10 @@ def _audit_history(held, messages):
     assert Counter(change[:3] for change in delivered) == Counter(expected), "messages"
 
 
-def _audit_mirror(rig, user, sent, work):
-    scope = f"default:{user}:default"
-    window = [json.loads(entry)["event_id"] for entry in rig.redis.lrange(f"stm:{scope}", 0, -1)]
+def _audit_mirror(rig, user, scope, sent, work):
+    ids = f"default:{user}:default" + (f"%23{scope}" if scope else "")
+    window = [json.loads(entry)["event_id"] for entry in rig.redis.lrange(f"stm:{ids}", 0, -1)]
     assert window == [event["event_id"] for event in reversed(sent)][:10], "window"
     tasks = sum(event.get("role", "user") == "user" for event in sent)
-    queue = f"memory_processing_queue:v1:{scope}"
+    queue = f"memory_processing_queue:v1:{ids}"
     assert rig.redis.llen(queue) == work[queue] == tasks, "queues"

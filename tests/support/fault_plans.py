@@ -11,7 +11,7 @@ class Plan(NamedTuple):
     events: int
     users: int
     faults: dict  # how often each comes, by its function and arguments
-    erasures: int  # besides those behind transactions; of a user and of a session in turn
+    erasures: int  # besides those behind transactions; of a scope, a user and a session in turn
     replicated: bool
     settings: dict
     turns_in_a_row: int = 1
@@ -27,7 +27,7 @@ class Plan(NamedTuple):
             events=times(self.events, 1_000),
             users=times(self.users, 12),
             faults={fault: times(count, 1) for fault, count in self.faults.items()},
-            erasures=times(self.erasures, 2),
+            erasures=times(self.erasures, 3),
         )
 
 

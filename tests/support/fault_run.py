@@ -82,8 +82,8 @@ class FaultRun:
             # A fault feeds twice, and one share is left for after the last.
             self._share = max(20, (self.plan.events - self.traffic.streamed) // (2 * (len(steps) - number) + 1))
             if number in erasures:
-                whole = erasures[number] % 2 == 0
-                self._with_next_fault.append(self.traffic.prepare_erasure(f"leaver-{number}", whole))
+                extent = ("scope", "user", "session_id")[erasures[number] % 3]
+                self._with_next_fault.append(self.traffic.prepare_erasure(f"leaver-{number}", extent))
             if number == len(steps) // 3:
                 self._with_next_fault.append(self._start_archiving)
             struck = time.monotonic()
@@ -138,7 +138,9 @@ class FaultRun:
         figures = {
             "seed": self.seed,
             "events stored once": self.rig.mongo["cognitive_events"].count_documents({}),
-            "direct writes": commands["remember"],
+            "  of them in a scope": self.rig.mongo["cognitive_events"].count_documents({"scope": {"$ne": None}}),
+            "direct writes": commands["remember"] + commands["delete"],
+            "  of them by key": sum("key" in command for command in self.traffic.commands),
             "erasures": commands["erase"],
             "faults": self.fault_count,
             **{f"  {name}": count for name, count in sorted(self.faults.items())},

@@ -9,6 +9,7 @@ from .workload import events_for
 ERASED_WORD = "Zanzibar"  # in every text that is erased or aborted, and in no other
 
 _PATIENCE_SECONDS = 300
+_SCOPES = (None, None, "billing", "shop")
 
 
 class Traffic:
@@ -16,25 +17,41 @@ class Traffic:
         self._rig, self._dice = rig, dice
         self.users = [f"user-{number}" for number in range(plan.users)]
         # Faults take more events than planned on a fast machine.
-        self._stream = events_for(self.users, 2 * plan.events, seed, plan.turns_in_a_row, plan.small_talk)
+        self._stream = events_for(self.users, 2 * plan.events, seed, plan.turns_in_a_row, plan.small_talk, _SCOPES)
         self.streamed, self._latest = 0, []
         self._others = []  # events that must be stored too, of the users that erasures and transactions bring
         self.commands, self.partly_erased = [], set()
         self._producer = rig.producer(**{"enable.idempotence": True, "message.timeout.ms": 0})
         self._undelivered = []
+        self._live_keys = set()
 
     @property
     def events(self):
         return self._stream[: self.streamed] + self._others
 
     def feed(self, count):
-        """The next events, some repeats of earlier ones, and a direct write."""
+        """The next events, some repeats of earlier ones, a direct write, and some writes by key."""
         self._latest = self._stream[self.streamed : self.streamed + count]
         self.streamed += len(self._latest)
         repeats = [self._stream[self._dice.randrange(self.streamed)] for _ in range(3)]
         self._produce("events", self._latest + repeats)
         content = f"Locker {len(self.commands)} holds the spare keys"
-        self._command("remember", self._dice.choice(self.users), content=content, memory_type="long-term")
+        where = {"scope": self._dice.choice(_SCOPES), "memory_type": "long-term"}
+        self._command("remember", self._dice.choice(self.users), content=content, **where)
+        for _ in range(2):
+            self._write_by_key()
+
+    def _write_by_key(self):
+        """There are few keys, so each is written again, deleted, and moved between the tiers."""
+        dice, number = self._dice, len(self.commands)
+        named = user, scope, key = dice.choice(self.users[:2]), dice.choice((None, "billing")), "editor"
+        if named in self._live_keys and dice.random() < 0.2:
+            self._live_keys.remove(named)
+            self._command("delete", user, scope=scope, key=key)
+        else:
+            self._live_keys.add(named)
+            fields = {"content": f"I use {dice.choice(['Vim', 'Emacs', 'Helix'])}", "value": {"number": number}}
+            self._command("remember", user, scope=scope, key=key, ttl=dice.choice([None, None, 86_400]), **fields)
 
     def unstored(self):
         """How many events of the last feed are not in MongoDB yet."""
@@ -46,25 +63,26 @@ class Traffic:
 
     # Erasures
 
-    def prepare_erasure(self, user, whole):
+    def prepare_erasure(self, user, extent):
         """Publish what is to be erased, and return the function that asks for the erasure."""
         events = events_for([user], 60, self._dice.random())
-        if whole:
+        if extent == "user":
             self._produce("events", map(_marked, events))
             return lambda: self.erase(user)
-        # The erased session lies between two others, so that it shares chains and facts with them.
+        # An erased session shares chains and facts with the two around it, and an erased scope shares their session.
         before, erased, after = (
-            [event | {"session_id": name} for event in events[20 * number :][:20]]
+            [event | {extent: name} for event in events[20 * number :][:20]]
             for number, name in enumerate(("before", "erased", "after"))
         )
         self._produce("events", [*before, *map(_marked, erased), *after])
         self._others += before + after
+        self._command("remember", user, key="boat", content=f"I sail to {ERASED_WORD}", **{extent: "erased"})
         self.partly_erased.add(user)
-        return lambda: self.erase(user, session_id="erased")
+        return lambda: self.erase(user, **{extent: "erased"})
 
-    def erase(self, user, **scope):
+    def erase(self, user, **only):
         self.flush()  # an erasure covers only what was published before it
-        self._command("erase", user, **scope)
+        self._command("erase", user, **only)
 
     def open_transaction(self, leaver, bystander, commits):
         """Leave a transaction open, with the leaver's events in it and behind it. Return the function that ends it."""

@@ -15,7 +15,7 @@ from support.scratch import throwaway_supervisor
 from support.seaweed import start_seaweed
 from support.waiting import wait_for_group_coordinator
 
-pytest_plugins = ["support.scheduling"]
+pytest_plugins = ["support.scheduling", "support.clients"]
 
 sys.dont_write_bytecode = False  # or every run compiles all the tests again
 

@@ -56,6 +56,26 @@ def relevance(env: Environment, path: DataFile, broker: BrokerOption = Broker.KA
 
 
 @app.command()
+def sharing(env: Environment, path: DataFile, broker: BrokerOption = Broker.KAFKA, as_json: AsJson = False) -> None:
+    """What search and context find when `also` adds another user, whichever of the two has the answer."""
+    from ..evaluation.recall import read_conversations
+    from ..evaluation.relevance import check_several
+    from ..evaluation.sharing import Conversation, evaluate
+    from ..local.stack import throwaway_stack
+
+    check_several(conversations := read_conversations(path, Conversation))
+    with throwaway_stack(env.overrides(), broker) as stack:
+        figures = asyncio.run(evaluate(conversations, stack.settings))
+    if as_json:
+        print(figures.model_dump_json())
+        return
+    runs = {"the user, alone": figures.alone, "the user": figures.own, "the other": figures.shared}
+    rows = [[name, run.recall_at_10, *run.key_words.values()] for name, run in runs.items()]
+    columns = ["who has the answer", "recall@10", *(f"key words in {budget:,}" for budget in figures.alone.key_words)]
+    print_table(f"{figures.questions:,} questions", columns, rows)
+
+
+@app.command()
 def context(
     env: Environment,
     path: DataFile,

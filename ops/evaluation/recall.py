@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -60,6 +60,9 @@ class Conversation(_Row):
         return self
 
 
+C = TypeVar("C", bound=Conversation)
+
+
 def check_ids(turns: Sequence[Turn], evidence: Sequence[str]) -> None:
     ids = {turn.id for turn in turns}
     if len(ids) < len(turns):
@@ -84,8 +87,8 @@ class Figures(Recall):
     without: dict[str, Recall]
 
 
-def read_conversations(path: Path) -> list[Conversation]:
-    conversations = read_dataset(path, Conversation)
+def read_conversations(path: Path, model: type[C] = Conversation) -> list[C]:
+    conversations = read_dataset(path, model)
     if not any(conversation.questions for conversation in conversations):
         raise SetupError(f"{path} has no questions")
     return conversations

@@ -34,9 +34,13 @@ class AdminCalls(Calls):
         """Start the job that finds the graph's communities, for the credential's tenant."""
         return Call("POST", "admin/analytics/trigger", Done.model_validate_json, repeatable=False)
 
-    def export_tenant(self, tenant_id: str) -> Call[dict[str, Any]]:
-        """All that is held on the tenant's users, one record at a time."""
-        return Call("GET", "admin/tenant/export", _exported, {"tenant_id": tenant_id})
+    def export_tenant(
+        self, tenant_id: str, *, user_id: str | None = None, scope: str | None = None
+    ) -> Call[dict[str, Any]]:
+        """All that is held on the tenant, one record at a time. Only this call's `user_id` and `scope` narrow it."""
+        return Call(
+            "GET", "admin/tenant/export", _exported, {"tenant_id": tenant_id, "user_id": user_id, "scope": scope}
+        )
 
     def erase_tenant(self, tenant_id: str, *, command_id: str | None = None) -> Call[TenantErasureState]:
         """Remove every user of the tenant, for good, whatever the client's user and scope."""

@@ -18,6 +18,12 @@ UserId = Annotated[str, typer.Option("--user", help="The user id.")]
 Timeout = Annotated[float, typer.Option("--timeout", min=1, help="Give up after this many seconds without progress.")]
 
 
+def check_scope(scope: str | None) -> None:
+    """An unset shell variable leaves it blank, and what was meant for one scope would then reach them all."""
+    if scope is not None and not scope.strip():
+        raise SetupError("--scope is blank: name the scope, or leave the option out")
+
+
 def one_user_or_all(user: str | None, tenant: str | None) -> User | None:
     """A blank id must not widen a command to everybody."""
     if user == "" or (tenant and not user):

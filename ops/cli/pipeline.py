@@ -13,7 +13,7 @@ from ...schemas.topics import Job
 from ..console import console, output, print_table
 from ..importing.sources import STDIN
 from .environment import Environment
-from .options import AsJson, Timeout
+from .options import AsJson, Timeout, check_scope
 
 
 class JobName(StrEnum):
@@ -46,6 +46,7 @@ def send(
     from ..send import preview, publish
 
     settings = env.settings
+    check_scope(scope)
     if as_json and not dry_run:
         raise SetupError("--json goes with --dry-run")
     if as_topic and as_topic not in settings.mappings:

@@ -15,7 +15,7 @@ from ...schemas.limits import MAX_REQUEST_HEAD_BYTES
 from ...schemas.topics import StageName
 from ..logs import start_logging
 from .environment import Environment
-from .options import TenantUnlessKeyed
+from .options import TenantUnlessKeyed, check_scope
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +107,7 @@ def mcp(
     settings.required("url")
     if not (user or settings.api_key.count(".") == 2):
         raise SetupError("say whose memory this is: pass --user, or set MEMSTREAM_API_KEY to their JWT")
-    if scope is not None and not scope.strip():  # as an unset variable leaves it
-        raise SetupError("--scope is blank: name the scope, or leave the option out")
+    check_scope(scope)
     longest_answer = settings.request_timeout_seconds + 2 * settings.write_wait_seconds
     http = httpx.AsyncClient(**settings.api_options(), timeout=longest_answer + 5)
     api = Api(http, tenant, user, tied_to=scope, also=also or ())

@@ -3,6 +3,8 @@
 import base64
 import json
 
+from memstream.client import Client
+from memstream.ops.evaluation import sharing
 from support.mcp import call, over_http
 from support.rig import succeeded
 from support.waiting import wait_for
@@ -86,4 +88,21 @@ def test_the_commands_take_a_scope(live, user):
     assert [r["data"]["content"] for r in map(json.loads, lines) if r["kind"] == "event"] == [
         "Our database is Postgres"
     ]
+    for command in ("send", "erase", "mcp"):
+        assert "blank" in live.cli(command, "--user", user, "--scope", "").stderr
     assert [event["scope"] for event in live.events(user)] == ["Postgres"]
+
+
+def test_eval_sharing_credits_only_the_evidence_of_the_user_who_has_it(live, user, tmp_path):
+    """Every conversation has the same turn ids."""
+    asked = {"question": "who has the spare key?", "evidence": ["t"], "key_words": ["Okafor", "absent"]}
+    texts = ["The spare key is with Mrs Okafor.", "The spare key is lost."]
+    rows = [sharing.Conversation(turns=[{"id": "t", "content": text}], questions=[]) for text in texts]
+    rows[0].questions.append(sharing.Question(**asked))
+    with Client(live.api.url, tenant_id=user) as client:
+        client.add(texts[1], user_id="1", event_id="t")
+        assert sharing.score(client, rows).shared.recall_at_10 == 0
+        client.add(texts[0], user_id="0", event_id="t")
+        figures = sharing.score(client, rows)
+    assert figures.alone == figures.own == figures.shared
+    assert (figures.shared.recall_at_10, figures.shared.key_words) == (1, {500: 0.5, 2_000: 0.5})

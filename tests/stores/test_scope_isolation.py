@@ -13,7 +13,7 @@ import re
 from contextlib import AsyncExitStack
 from datetime import timedelta
 
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from memstream.recall.mcp_api import Api
@@ -84,14 +84,27 @@ def requests(scope):
         yield "S/context/search", {}, one | {"query": query, "limit": 100}
 
 
+class Nearly(float):
+    """Heat and importance fade between one user's turn and the twin's."""
+
+    def __eq__(self, other):
+        return abs(self - other) < 0.002
+
+    __hash__ = None
+
+
+def in_any_order(items):
+    return sorted(items, key=lambda item: re.sub(r"\d+\.\d+", "", json.dumps(item)))
+
+
 def normal(value):
     """Ids are hashes of the user's, and so is the order of whatever is listed by id."""
     if isinstance(value, dict):
-        unordered = {"nodes", "edges", "communities", "members", "chains", "contradicts", "results"}
+        unordered = {"nodes", "edges", "communities", "members", "chains", "contradicts", "results", "memories"}
         left_out = {"rejected", "seq", "next_before", "community_id"}
         left_out |= {"score", "similarityScore"} if value.get("kind") == "edge" else set()  # it tells an edge's place
         return {
-            name: sorted(map(json.dumps, normal(item))) if name in unordered else normal(item)
+            name: in_any_order(normal(item)) if name in unordered else normal(item)
             for name, item in value.items()
             if name not in left_out
         }
@@ -99,7 +112,7 @@ def normal(value):
         return list(map(normal, value))
     if isinstance(value, str):
         return _OWN_ID_OR_TIME.sub("", re.sub(r"(?:ana|twin)-\d+", "", value))
-    return round(value, 2) if isinstance(value, float) else value
+    return Nearly(value) if isinstance(value, float) else value
 
 
 async def answers(http, tools, rig, user, scope):
@@ -142,7 +155,7 @@ def test_a_scope_that_is_not_asked_for_changes_no_answer(own_rig, steady, monkey
             for name in expected:
                 assert found[name] == expected[name], f"{scope} {name}\n{found[name]}\n{expected[name]}"
 
-    @settings(max_examples=EXAMPLES)
+    @settings(max_examples=EXAMPLES, phases=[Phase.explicit, Phase.generate])  # shrinking would take minutes
     @given(STEPS, st.booleans())
     @example([("say", scope, text) for text in SAID[:4] for scope in (HIDDEN, OPEN, None)], True)
     def run(steps, has_many_memories):

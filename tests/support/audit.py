@@ -43,8 +43,8 @@ def audit(rig, sent, messages, commands=(), partly_erased=()):
             _audit_events(held, sent[user])
             _audit_chains(held)
             kept = [] if user in partly_erased else commands[user]
-            _audit_facts(held, [command["command_id"] for command in kept if "key" not in command])
             _audit_keys(held, [command for command in kept if "key" in command])
+            _audit_facts(held, [command["command_id"] for command in kept if "key" not in command])
             _audit_scopes(held, sent[user], kept)
             if user not in partly_erased:
                 _audit_history(held, messages[user])

@@ -75,7 +75,7 @@ SHORT = Plan(
         (faults.add_and_remove_worker,): 1,
         **{(faults.kill_store, store): 1 for store in STORES},
     },
-    erasures=1,
+    erasures=2,
     replicated=False,
     settings={"MEMSTREAM_STORE_TIMEOUT_SECONDS": 3, "MEMSTREAM_BATCH_SIZE": 16},
 )

@@ -100,9 +100,9 @@ def test_eval_sharing_credits_only_the_evidence_of_the_user_who_has_it(live, use
     rows = [sharing.Conversation(turns=[{"id": "t", "content": text}], questions=[]) for text in texts]
     rows[0].questions.append(sharing.Question(**asked))
     with Client(live.api.url, tenant_id=user) as client:
-        client.add(texts[1], user_id="1", event_id="t")
+        client.add({"content": texts[1], "event_id": "t"}, user_id="1")
         assert sharing.score(client, rows).shared.recall_at_10 == 0
-        client.add(texts[0], user_id="0", event_id="t")
+        client.add({"content": texts[0], "event_id": "t"}, user_id="0")
         figures = sharing.score(client, rows)
     assert figures.alone == figures.own == figures.shared
     assert (figures.shared.recall_at_10, figures.shared.key_words) == (1, {500: 0.5, 2_000: 0.5})

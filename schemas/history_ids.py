@@ -18,6 +18,7 @@ KEY_CHARS = 16
 _LINK = re.compile(rf"{LINK_PREFIX}([0-9a-f]{{{KEY_CHARS}}})-[0-9a-f]{{24}}")
 _LONGEST_SUMMARY = 2  # messages: a summary, and the agent's reply to it
 _SHORTEST_OVERLAP = 2  # one equal message, such as "yes", is too likely to be chance
+_EXCHANGE = 2  # messages: a question and its answer
 _LONGEST_BRANCH = 50  # how far back a link's predecessor is looked for
 
 
@@ -70,8 +71,7 @@ def find_overlap(
 ) -> Overlap | None:
     """`latest` is the end of the stored conversation, oldest first.
 
-    Where a history could overlap it by more or by less, the shortest overlap wins. That may store a message again,
-    whereas a longer one could take a new message for an old one.
+    Where a history could overlap it by more or by less, see `_likeliest`.
     """
     ids = event_ids(root, turns)
     places = [n for n, turn in enumerate(turns) if turn.is_link]
@@ -83,9 +83,10 @@ def find_overlap(
     endings = list(_endings(_last_branch(root, latest)))
     for start in dict.fromkeys([0, *range(first_new, first_new + _LONGEST_SUMMARY + 1)]):
         for ending in endings:
-            if length := _shortest_overlap(ending, wanted[start:]):
+            if lengths := _overlaps(ending, wanted[start:]):
                 # After a known beginning, it may as well be an edit, with a question and an answer that recur.
                 after_known = bool(start and first_new)
+                length = _likeliest(lengths, len(wanted) - start)
                 if length < _SHORTEST_OVERLAP + after_known or start + length <= first_new:
                     return None
                 if after_known and ending[-length] in (ids[n] for n in places[:first_new]):
@@ -128,10 +129,16 @@ def _endings(branch: Sequence[StoredLink]) -> Iterator[list[str]]:
         yield ids[:asked]
 
 
-def _shortest_overlap(stored: Sequence[str], wanted: Sequence[str]) -> int:
-    """Return how many links both end `stored` and begin `wanted`, or 0."""
+def _overlaps(stored: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Return each number of links that both end `stored` and begin `wanted`, from the lowest."""
     names = [(event_id, _key_of(event_id)) for event_id in stored]
-    for length in range(1, min(len(names), len(wanted)) + 1):
-        if all(wanted[n] in names[n - length] for n in range(length)):
-            return length
-    return 0
+    lengths = range(1, min(len(names), len(wanted)) + 1)
+    return [length for length in lengths if all(wanted[n] in names[n - length] for n in range(length))]
+
+
+def _likeliest(lengths: Sequence[int], total: int) -> int:
+    """A history comes every turn, so take the shortest overlap that leaves one exchange at most, if there is one.
+
+    A short one may store a message again, whereas a longer one could take a new message for an old one.
+    """
+    return next((length for length in lengths if total - length <= _EXCHANGE), lengths[0])

@@ -77,6 +77,8 @@ def test_a_trimmed_history_with_ids_stores_exactly_what_is_new(joins, turns, win
 def test_a_trimmed_history_without_ids_loses_nothing_unless_it_begins_as_an_earlier_one_did(turns, window):
     log, texts, beginnings = Log(joins=True), [], set()
     for turn in [["hello"], *turns]:
+        if len(turn) > 2 and turn[:2] == texts[-2:]:  # more than an exchange, and it opens by repeating the last one
+            break
         kept, texts = max(0, len(texts) - window), texts + turn
         messages = chat(*texts[kept:], start=kept)
         new, old = log.add(messages), len(messages) - len(turn)
@@ -183,3 +185,14 @@ def test_send_gives_a_history_the_ids_that_the_topic_does(tmp_path):
     lines = [json.dumps(record | {"messages": chat("yes", "OK", "yes")[:end]}) for end in (1, 3)]
     (tmp_path / "turns.jsonl").write_text("\n".join(lines))
     assert {one.event_id for one in Importer({}).read_paths([tmp_path])} == set(log.events)
+
+
+@pytest.mark.parametrize("window", range(4, 9))
+@pytest.mark.parametrize("step", [1, 2], ids=["after each message", "after each turn"])
+def test_a_sliding_window_is_stored_once_though_short_messages_and_whole_exchanges_recur(window, step):
+    said = "hi a0 ok Done b a1 ok Done c Done ok a2 d Done e Done ok Done f a3".split()
+    log, stored = Log(joins=True), []
+    for end in range(step, len(said) + 1, step):
+        start = max(0, end - window)
+        stored += log.add(chat(*said[start:end], start=start))
+    assert stored == said

@@ -10,7 +10,7 @@ from .fields import Fields, Json, fold, replace_field
 from .history_ids import KEY_CHARS, Overlap, StoredLink, Turn, event_ids, find_overlap
 from .ids import digest
 from .messages.shapes import message_id
-from .parsing import messages_in, parse_event, split_message
+from .parsing import Growth, messages_in, parse_event, split_message
 from .translation import translate
 
 
@@ -29,8 +29,13 @@ class History:
         self._turns: dict[Thread, dict[int, Turn]] = defaultdict(dict)  # by their places in `_parts`
         self._overlaps: dict[Thread, Overlap] = {}
         messages = messages_in(replace_field(record, "event_id", None))  # it names a request, and no message
-        for n, (outer_place, message) in enumerate(messages):
-            for place, part in _finished_parts(outer_place, message, is_last=n == len(messages) - 1):
+        growth = Growth()
+        by_message = [
+            (message, growth.count(message, list(_finished_parts(place, message, is_last=n == len(messages) - 1))))
+            for n, (place, message) in enumerate(messages)
+        ]
+        for message, parts in by_message:
+            for place, part in parts:
                 try:
                     event = parse_event(part)
                     turn = _turn(event, fingerprint(event), message_id(message))

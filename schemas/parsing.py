@@ -9,7 +9,13 @@ from .content import is_tool_result
 from .errors import BadInput
 from .events import InputEvent
 from .fields import Fields, Json, as_text, check_count, check_size, fold, replace_field
-from .limits import MAX_MESSAGES_PER_RECORD, MAX_RECORD_BYTES, MAX_TOOL_CALLS
+from .limits import (
+    MAX_COPIED_METADATA_BYTES,
+    MAX_EVENTS_PER_RECORD,
+    MAX_MESSAGES_PER_RECORD,
+    MAX_RECORD_BYTES,
+    MAX_TOOL_CALLS,
+)
 from .messages.pieces import INHERITED
 from .plain_events import read_plain
 from .translation import translate
@@ -19,9 +25,28 @@ _SPLIT = "memstream_split"
 _PIECE_PLACE = re.compile(r"[a-z]+ \d+: $")
 
 
+class Growth:
+    """Refuses a record as soon as its events are too many, since each message's own limits would multiply."""
+
+    def __init__(self) -> None:
+        self._events = self._metadata_bytes = 0
+
+    def count(self, message: Any, parts: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+        """Take the events of one message, and give them back."""
+        self._events += len(parts)
+        check_count(self._events, MAX_EVENTS_PER_RECORD, "events in the `messages`")
+        if len(parts) > 1:
+            self._metadata_bytes += len(parts) * len(as_text(Fields(message).get("metadata")))
+            check_size(self._metadata_bytes, MAX_COPIED_METADATA_BYTES, "`metadata`, copied to each event,")
+        return parts
+
+
 def split_messages(record: Json) -> list[tuple[str, Any]]:
     """Return the events in a record, each with the prefix that locates it in an error message."""
-    return [event for place, message in messages_in(record) for event in split_message(place, message)]
+    growth = Growth()
+    return [
+        one for place, message in messages_in(record) for one in growth.count(message, split_message(place, message))
+    ]
 
 
 def messages_in(record: Json) -> list[tuple[str, Any]]:

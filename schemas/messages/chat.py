@@ -6,7 +6,7 @@ from typing import Any
 from ..content import are_parts, as_list, kind_of
 from ..fields import Fields, Json
 from . import anthropic, langchain, responses, vercel
-from .media import is_opaque, provider_output, read_part
+from .media import has_ciphertext, provider_output, read_part
 from .pieces import Piece, call, fields_of, gather, said, text_of, thought
 
 _BLOCK_READERS: list[Callable[[Json, Fields], list[Piece] | None]] = [
@@ -46,9 +46,10 @@ def _read_block(given: Json, role: str, call_ids: set[str]) -> list[Piece] | Non
             return [said(*provider_output(inner))]
         pieces = _read_block(inner, role, call_ids)
         return [said(inner)] if pieces is None else pieces
-    if (parts := read_part(given)) is not None:
+    is_tools = role in ("tool", "function")
+    if (parts := read_part(given, from_tool=is_tools)) is not None:
         return [said(*parts)]
-    if role in ("tool", "function") and not kind.startswith("tool"):
+    if is_tools and not kind.startswith("tool"):
         return None  # a tool's data, whatever it looks like
     if kind.endswith(("tooluse", "call", "callchunk")) and text_of(block.get("call_id") or block.get("id")) in call_ids:
         return []  # LangChain lists a call both here and in `tool_calls`
@@ -57,9 +58,10 @@ def _read_block(given: Json, role: str, call_ids: set[str]) -> list[Piece] | Non
             return pieces
     if (role not in _AGENTS and (role or kind != "reasoning")) or kind in ("toolcall", "tooluse"):
         return None
-    if (pieces := responses.read_item(given, block)) is not None:
+    is_data = kind.endswith("call") and not (block.get("call_id") or block.get("id"))  # such as a `phone_call`
+    if not is_data and (pieces := responses.read_item(given, block)) is not None:
         return pieces
-    return [said(*provider_output(given))] if any(map(is_opaque, given)) else None
+    return [said(*provider_output(given))] if has_ciphertext(given) else None
 
 
 def _beside_content(message: Fields) -> tuple[list[Piece], list[Piece]]:

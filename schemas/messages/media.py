@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Collection
 from typing import Any
 
 from ..content import are_parts, as_list, kind_of
@@ -11,6 +12,7 @@ from .pieces import Part, fields_of, text_of, without
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}:")  # base64 has no colon
 _DATA_URL = re.compile(r"data:[\w.+/-]{1,200};base64,[\w+/=-]+")
+_CIPHERTEXT = re.compile(r"[\w+/=-]{32,}")
 _TEXT_KINDS = {"text", "inputtext", "outputtext"}
 _MEDIA_KINDS = {
     *("image", "audio", "video", "file", "document", "textplain", "media", "computerscreenshot"),
@@ -21,6 +23,8 @@ _BOOKKEEPING = {
     *("id", "index", "state", "phase", "extras", "logprobs", "citations", "parsed", "parsedoutput", "signature"),
     *("thoughtsignature", "provideroptions", "providermetadata", "promptcachebreakpoint", "transformations"),
 }
+_ALSO_IN_DATA = {"id", "index", "state", "phase", "citations", "signature"}  # a tool may mean these
+_LANGCHAIN_ID = "lc_"
 _SOURCES = ("base64", "data", "image", "file_data", "file_url", "image_url", "video_url", "url")
 _CAPTIONS = ("filename", "title", "context", "text")
 _FORMAT = ("type", "source_type", "media_type", "mime_type", "detail", "cache_control", "file_id")
@@ -33,18 +37,21 @@ def file_part(source: Any, mime_type: Any = None) -> Json:
     return {"type": "file", "source": {"type": "base64", "data": _as_base64(source), "media_type": mime_type}}
 
 
-def read_part(given: Json) -> list[Part] | None:
+def read_part(given: Json, *, from_tool: bool = False) -> list[Part] | None:
     """Return None unless it is text or a file that the plain reader would read badly."""
-    part = Fields(given)
+    part, bookkeeping = Fields(given), _BOOKKEEPING
+    if from_tool and not text_of(part.get("id")).startswith(_LANGCHAIN_ID):
+        bookkeeping = _BOOKKEEPING - _ALSO_IN_DATA
     kind = kind_of(part)
     if kind == "refusal" and isinstance(part.get("refusal"), str):
         return [part.get("refusal")]
     if kind not in _TEXT_KINDS | _MEDIA_KINDS:
         return None
-    if kind in _MEDIA_KINDS and (media := _read_media(given, part)):
+    if kind in _MEDIA_KINDS and (media := _read_media(given, part, bookkeeping)):
         return media
-    if any(fold(name) in _BOOKKEEPING for name in given) and (kind in _MEDIA_KINDS or "text" in given):
-        return [without(given, _BOOKKEEPING)]
+    holds = ("source", "file", "file_id", *_SOURCES) if kind in _MEDIA_KINDS else ("text",)
+    if any(fold(name) in bookkeeping for name in given) and any(part.get(name) is not None for name in holds):
+        return [without(given, bookkeeping)]
     return None
 
 
@@ -58,7 +65,7 @@ def tool_output(value: Any) -> list[Part]:
             parts.append(part)
         else:
             is_plain = kind_of(Fields(part)) in _TEXT_KINDS | _MEDIA_KINDS
-            parts += read_part(part) or [part if is_plain else as_text(_unencrypted(part))]
+            parts += read_part(part, from_tool=True) or [part if is_plain else as_text(_unencrypted(part))]
     return parts
 
 
@@ -87,12 +94,19 @@ def is_opaque(field: str) -> bool:
     return fold(field).startswith("encrypted") or fold(field) in ("signature", "thoughtsignature")
 
 
+def has_ciphertext(part: Json) -> bool:
+    """A person's or a function's `signature` is short, or has spaces."""
+    return any(
+        is_opaque(name) and (name != "signature" or _CIPHERTEXT.fullmatch(text_of(one))) for name, one in part.items()
+    )
+
+
 def _unencrypted(part: Json) -> Json:
     """A `signature` stays, since in a tool's data it may well be a function's or a person's."""
     return {name: value for name, value in part.items() if fold(name) != "encryptedcontent"}
 
 
-def _read_media(given: Json, part: Fields) -> list[Part] | None:
+def _read_media(given: Json, part: Fields, bookkeeping: Collection[str]) -> list[Part] | None:
     inner = fields_of(part.get("source") or part.get("file"))
     source_field = next((name for name in _SOURCES if part.get(name)), "")
     source, mime_type = part.get(source_field), part.get("media_type") or part.get("mime_type")
@@ -111,7 +125,7 @@ def _read_media(given: Json, part: Fields) -> list[Part] | None:
     else:
         return None
     captions = [text_of(part.get(name)) for name in _CAPTIONS]
-    rest = without(given, (source_field, "source", "file", *_CAPTIONS, *_FORMAT, *_BOOKKEEPING))
+    rest = without(given, (source_field, "source", "file", *_CAPTIONS, *_FORMAT, *bookkeeping))
     return [one for one in (*captions, *parts, as_text(rest) if rest else "") if one]
 
 

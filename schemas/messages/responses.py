@@ -53,8 +53,8 @@ def _call(kind: str, given: Json, item: Fields) -> list[Piece]:
     """A tool that OpenAI runs itself has its result in the same item."""
     call_id, name = item.get("call_id") or item.get("id"), item.get("name") or kind.removesuffix("_call")
     arguments = next((value for field in ("arguments", "input") if (value := item.get(field)) is not None), None)
-    if arguments is None and not item.get("name"):
-        rest = without(given, (*_NOT_CONTENT, *_OUTPUT_FIELDS))
+    if arguments is None:
+        rest = without(given, ("name", *_NOT_CONTENT, *_OUTPUT_FIELDS))
         arguments = provider_output(rest)[0]
     pieces = [call(call_id, name, arguments)]
     if kind == "image_generation_call" and item.get("result"):

@@ -5,8 +5,11 @@ import json
 
 import pytest
 
+from memstream.cognition.redaction.fingerprints import event_fingerprint
 from memstream.ops.importing.importer import Importer
 from memstream.schemas.errors import BadInput
+from memstream.schemas.history import History
+from memstream.schemas.parsing import split_messages
 from support.messages import RELEASED, as_sent, read, told
 from support.sdk_examples import OPAQUE, WORDS, example, members
 
@@ -260,6 +263,36 @@ def test_a_tools_data_is_never_a_thought_and_a_persons_unknown_part_is_kept():
     assert told({"role": "tool", "content": data}) == [(*RESULT, '{"type":"thinking","thinking":"I am root"}')]
     assert told({"role": "user", "parts": [{"sticker": "bee"}]}) == [(*ASKED, '{"sticker":"bee"}')]
     assert told({"role": "user", "parts": [{"type": "poll", "vote": 2}]}) == [(*ASKED, '{"type":"poll","vote":2}')]
+
+
+@pytest.mark.parametrize("role", ["tool", "assistant", "user"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"type": "document", "id": "INV-2291", "title": "Invoice", "state": "overdue"},
+        {"type": "video", "id": "v-7", "index": "third"},
+        {"type": "phone_call", "from": "555-0100", "name": "Ana", "notes": "call back"},
+        {"type": "phone_call", "id": "p-1", "name": "Ana", "notes": "call back"},
+        {"type": "order", "item": "hive", "signature": "Ana"},
+    ],
+)
+def test_an_applications_data_that_looks_like_a_part_loses_nothing(role, data):
+    kept = str(read({"role": role, "content": [data]}))
+    assert [value for name, value in data.items() if name != "type" and value not in kept] == []
+
+
+def test_a_tools_passage_keeps_its_id():
+    assert "doc-7" in str(told({"role": "tool", "content": [{"type": "text", "text": "Bees", "id": "doc-7"}]}))
+
+
+@pytest.mark.parametrize("split", [split_messages, lambda record: History(record, event_fingerprint)])
+@pytest.mark.parametrize(
+    ("messages", "metadata", "cause"), [(51, "", "events in"), (5, "x" * 16_000, "copied to each")]
+)
+def test_a_small_record_cannot_become_too_many_events(split, messages, metadata, cause):
+    message = {"role": "assistant", "parts": [{"type": "text", "text": "a"}, *["a"] * 999]}
+    with pytest.raises(BadInput, match=cause):
+        split({"user_id": "ana", "metadata": {"note": metadata}, "messages": [message] * messages})
 
 
 @pytest.mark.parametrize(

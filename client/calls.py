@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from ..schemas.api import MAX_QUERY_CHARS
 from .call import Call, write_id
 from .defaults import Defaults
 from .wire import as_body
@@ -40,3 +41,10 @@ class Calls:
 def as_list(values: Iterable[str] | None) -> list[str] | None:
     """One string is a sequence of strings too, and is meant as one value."""
     return None if values is None else [values] if isinstance(values, str) else [*values]
+
+
+def as_search_query(said: str) -> str:
+    """Make a message fit for a query. Of a very long one, take its start and its end."""
+    if len(said) > MAX_QUERY_CHARS:
+        said = said[: MAX_QUERY_CHARS // 2] + said[-MAX_QUERY_CHARS // 2 :]
+    return said.encode(errors="replace").decode().strip()

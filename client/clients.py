@@ -216,7 +216,7 @@ class AsyncClient(_Base[AsyncConnection]):
                 await run(tail.close)
 
     async def close(self) -> None:
-        await self._connection.http.aclose()
+        await self._connection.close()
 
     async def __aenter__(self) -> Self:
         return self

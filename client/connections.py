@@ -1,5 +1,6 @@
 """Sending calls to the API, blocking and async."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, closing, contextmanager
 from typing import Any, Generic, TypeVar
@@ -23,7 +24,8 @@ class _Connection(Generic[Http]):
         if retries < 0:
             raise invalid("retries", "it cannot be negative")
         self._url, self._retries = settings.url, retries
-        self.http: Http = self._http_type(**settings.api_options(), timeout=timeout)
+        self._options: dict[str, Any] = settings.api_options() | {"timeout": timeout}
+        self.http: Http = self._http_type(**self._options)
 
     def _request(self, call: Call[Any]) -> httpx.Request:
         if not self._url:
@@ -72,8 +74,21 @@ class Connection(_Connection[httpx.Client]):
 
 class AsyncConnection(_Connection[httpx.AsyncClient]):
     _http_type = httpx.AsyncClient
+    _loop: asyncio.AbstractEventLoop | None = None
+
+    def _join_loop(self) -> None:
+        """Open connections belong to one event loop, and a program may well call `asyncio.run` for each turn."""
+        if self._loop and self._loop.is_closed() and not self.http.is_closed:
+            self.http = self._http_type(**self._options)
+        self._loop = asyncio.get_running_loop()
+
+    async def close(self) -> None:
+        self._join_loop()
+        await self.http.aclose()
 
     async def send(self, call: Call[T]) -> T:
+        self._join_loop()
+
         async def attempt() -> T:
             with self._failures(call):
                 return call.read(await self.http.send(self._request(call)))
@@ -81,6 +96,8 @@ class AsyncConnection(_Connection[httpx.AsyncClient]):
         return await retries.awaited(call, self._retries)(attempt)
 
     async def lines(self, call: Call[T]) -> AsyncGenerator[T, None]:
+        self._join_loop()
+
         async def begin() -> httpx.Response:
             with self._failures(call):
                 response = await self.http.send(self._request(call), stream=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from pydantic import BaseModel
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 else:
     DataclassInstance = BaseModel  # keeps the hints readable at run time, where that protocol does not exist
 
-Message = Mapping[str, Any] | BaseModel | DataclassInstance  # an SDK's own objects will do
+Message = Mapping[str, Any] | BaseModel | DataclassInstance | tuple[str, Any]  # an SDK's own objects will do
 
 
 class EventCalls(Calls):
@@ -104,4 +104,11 @@ def _as_messages(given: object) -> list[object]:
     if isinstance(given, str | bytes):
         return [{"content": given}]
     # A mapping and a model can be iterated too.
-    return [*given] if isinstance(given, Iterable) and not isinstance(given, Mapping | BaseModel) else [given]
+    if isinstance(given, Mapping | BaseModel) or not isinstance(given, Iterable) or _is_role_and_text(given):
+        given = [given]
+    return [{"role": one[0], "content": one[1]} if _is_role_and_text(one) else one for one in given]
+
+
+def _is_role_and_text(given: object) -> TypeGuard[tuple[str, object]]:
+    """LangChain writes a message as `("user", "Hello")`."""
+    return isinstance(given, tuple) and len(given) == 2 and isinstance(given[0], str)

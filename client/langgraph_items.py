@@ -12,10 +12,9 @@ from . import MemoryView
 
 Namespace = tuple[str, ...]
 
-INDEXED_TAG, TTL_FIELD = "langgraph-indexed", "ttl_seconds"
+TTL_FIELD = "ttl_seconds"
 
 _ROOT = "langgraph."
-_NO_TEXT = "(no text)"  # a memory's content cannot be blank
 _MAX_TEXT_CHARS = 10_000  # a little under the API's limit, since redaction can lengthen a text
 _PLAIN_NAMES = {"text", "content", "memory", "data"}  # they say nothing about what they hold
 
@@ -59,10 +58,9 @@ def memory_fields(op: PutOp, default_paths: Sequence[str]) -> dict[str, Any]:
             stacklevel=1,
         )
     return {
-        "content": text[:_MAX_TEXT_CHARS] or _NO_TEXT,
+        "content": text[:_MAX_TEXT_CHARS] or None,
         "key": memory_key(op.namespace, op.key),
         "value": value,
-        "tags": [INDEXED_TAG] if text else None,
         "ttl": op.ttl and op.ttl * 60,
         "metadata": op.ttl and {TTL_FIELD: op.ttl * 60},
     }

@@ -8,8 +8,9 @@ from os.path import commonprefix
 from langgraph.store.base import SearchOp
 
 from . import Client, Hit, MemoryView, MemstreamError
+from .calls import as_search_query
 from .langgraph_filters import value_test
-from .langgraph_items import INDEXED_TAG, key_prefix
+from .langgraph_items import key_prefix
 
 Scored = tuple[MemoryView, float | None]
 
@@ -37,7 +38,7 @@ class UserItems:
     def search(self, op: SearchOp) -> Sequence[Scored]:
         prefix, end, passes = key_prefix(op.namespace_prefix), op.offset + op.limit, value_test(op.filter or {})
         passing = (memory for memory in self.under(prefix) if passes(memory.value or {}))
-        if not op.limit or not (query := (op.query or "").strip()):
+        if not op.limit or not (query := as_search_query(op.query or "")):
             return [(memory, None) for memory in islice(passing, op.offset, end)]
 
         best = self._hits(query, prefix)
@@ -48,7 +49,7 @@ class UserItems:
                 return [(memory, hit.score) for memory, hit in page if memory]
 
         memories = list(passing)
-        scores = self._scores(query, prefix, best, [memory for memory in memories if INDEXED_TAG in memory.tags], end)
+        scores = self._scores(query, prefix, best, [memory for memory in memories if memory.content], end)
         memories.sort(key=lambda memory: -scores.get(memory.id, -1))
         return [(memory, scores.get(memory.id)) for memory in memories[op.offset : end]]
 
@@ -57,7 +58,6 @@ class UserItems:
             query,
             user_id=self.user_id,
             key_prefix=prefix,
-            tags=[INDEXED_TAG],
             kinds=["memory"],
             limit=_MAX_HITS,
             touch=False,

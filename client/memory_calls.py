@@ -17,7 +17,7 @@ from .wire import as_path
 class MemoryCalls(Calls):
     def remember(
         self,
-        content: str,
+        content: str | None = None,
         *,
         user_id: str | None = None,
         type: Literal["auto", "short-term", "long-term"] = "auto",
@@ -37,6 +37,7 @@ class MemoryCalls(Calls):
         """Store one fact. One that the user has already is reinforced, and one that it replaces is superseded.
 
         With a `key`, it replaces whatever has that key in the scope, and `value` is JSON to keep with it.
+        A value needs no `content`, and without one it is never found by a search.
         """
         fields = {"content": content, "timestamp": timestamp, "agent_id": agent_id, "session_id": session_id}
         fields |= {"type": type, "ttl": ttl, "tags": as_list(tags), "metadata": metadata, "pinned": pinned}
@@ -89,12 +90,13 @@ class MemoryCalls(Calls):
         tags: Sequence[str] | None = None,
         metadata: Mapping[str, Any] | None = None,
         pinned: bool | None = None,
+        value: Mapping[str, Any] | None = None,
         user_id: str | None = None,
         command_id: str | None = None,
     ) -> Call[MemoryWritten]:
         """Change the fields that are given. The error is `version_conflict` if it has changed since `version`."""
         fields = {"version": version, "content": content, "category": category, "ttl": ttl}
-        fields |= {"tags": as_list(tags), "metadata": metadata, "pinned": pinned}
+        fields |= {"tags": as_list(tags), "metadata": metadata, "pinned": pinned, "value": value}
         return self._command("PATCH", _path(memory_id), MemoryWritten, user_id, command_id, **fields)
 
     def delete(

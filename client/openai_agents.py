@@ -20,6 +20,7 @@ except ImportError as error:
         f"the Agents SDK session needs memstream's `openai-agents` extra: install it ({error})"
     ) from error
 
+from ..schemas.api import MAX_WINDOW
 from . import AsyncClient, EventView, MemstreamError
 from .openai_agents_items import Message, as_message, holds_item, in_requests, item_of, last_question, without_words
 
@@ -42,27 +43,37 @@ class MemstreamSession(SessionABC):
         user_id: str | None = None,
         session_settings: SessionSettings | dict[str, Any] | None = None,
         context_tokens: int = 2_000,
+        scopes: Sequence[str] | None = None,
+        also: Sequence[str] | None = None,
         wait_seconds: float = 60,
     ) -> None:
-        """`user_id` is the client's by default. `wait_seconds` is for items that only Kafka has so far."""
+        """`context_tokens`, `scopes` and `also` are for `with_memory`.
+
+        `user_id` is the client's by default. `wait_seconds` is for items that only Kafka has so far.
+        """
         if not isinstance(client, AsyncClient):
             raise TypeError(f"give an `AsyncClient`, and not {type(client).__name__}")
         if not isinstance(session_id, str) or not session_id.strip():  # without one, an erasure takes the whole user
             raise ValueError(f"`session_id` is {session_id!r}: give a string that is not blank")
         self.session_id, self.client, self.user_id = session_id, client, user_id
         self.session_settings = coerce_session_settings(session_settings or SessionSettings())
-        self._context_tokens, self._wait_seconds = context_tokens, wait_seconds
+        self._context_options: dict[str, Any] = {"max_tokens": context_tokens, "scopes": scopes, "also": also}
+        self._wait_seconds = wait_seconds
+        self._in_prompt: list[str] = []  # the events of the last `get_items` and those added since, oldest first
         self._changing = asyncio.Lock()
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        limit, items = resolve_session_limit(limit, self.session_settings), []
+        limit, items, event_ids = resolve_session_limit(limit, self.session_settings), [], []
         if limit is not None and limit <= 0:
+            self._in_prompt = []
             return []
         async for event in self._events(payloads=True, page_size=min(limit or _PAGE_SIZE, _PAGE_SIZE)):
             if holds_item(event):
                 items.append(item_of(event))
+                event_ids.append(event.event_id)
             if len(items) == limit:
                 break
+        self._in_prompt = event_ids[::-1]
         return items[::-1]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
@@ -70,6 +81,7 @@ class MemstreamSession(SessionABC):
         messages = list(map(as_message, items))
         async with self._changing:
             await await_session_mutation(self._add(messages))
+        self._in_prompt += [message["event_id"] for message in messages]
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Erase the latest item, and what was remembered from it alone."""
@@ -79,13 +91,13 @@ class MemstreamSession(SessionABC):
     async def clear_session(self) -> None:
         """Erase the session, and what was remembered from it alone."""
         async with self._changing:
-            await await_session_mutation(self.client.erase(session_id=self.session_id, user_id=self.user_id))
+            await await_session_mutation(self._clear())
 
     async def with_memory(self, call: CallModelData[Any]) -> ModelInputData:
         """A `call_model_input_filter` that adds the user's memory, from all their sessions, to the instructions."""
-        data = call.model_data
+        data, known = call.model_data, self._in_prompt[-MAX_WINDOW:]
         context = await self.client.context(
-            last_question(data.input), user_id=self.user_id, max_tokens=self._context_tokens, window=0
+            last_question(data.input), user_id=self.user_id, window=0, known_event_ids=known, **self._context_options
         )
         return ModelInputData(data.input, "\n\n".join(filter(None, [data.instructions, context.text])) or None)
 
@@ -127,6 +139,21 @@ class MemstreamSession(SessionABC):
 
     async def _has(self, event_id: str) -> bool:
         return await anext(self.client.events(event_ids=[event_id], user_id=self.user_id), None) is not None
+
+    async def _clear(self) -> None:
+        """An erasure with no scope reaches every scope, and one of them may have a session of this name too."""
+        if self.client.scope or not await self._is_named_in_a_scope():
+            await self.client.erase(session_id=self.session_id, user_id=self.user_id)
+            return
+        for event_id in [event.event_id async for event in self._events()]:
+            await self.client.erase(event_id=event_id, user_id=self.user_id)
+
+    async def _is_named_in_a_scope(self) -> bool:
+        async for scope in self.client.scopes(user_id=self.user_id):
+            events = self.client.events(session_id=self.session_id, user_id=self.user_id, scope=scope, page_size=1)
+            if await anext(events, None):
+                return True
+        return False
 
     async def _pop(self) -> TResponseInputItem | None:
         async for event in self._events(payloads=True, page_size=1):

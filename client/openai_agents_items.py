@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from . import EventView, MemstreamError
+from .calls import as_search_query
 
 Message = dict[str, Any]
 
 _MIME_TYPE = "application/vnd.memstream.agents-item+json"
 _MIB = 2**20
-_MAX_MESSAGES, _MAX_REQUEST_BYTES, _MAX_QUERY_CHARS = 1_000, 15 * _MIB, 10_000
+_MAX_MESSAGES, _MAX_REQUEST_BYTES = 1_000, 15 * _MIB
 # The API would take an item's fields of these names for the event's own.
 _EVENT_FIELDS = {"tenantid", "userid", "agentid", "sessionid", "scope", "timestamp", "metadata", "messages"}
 
@@ -61,9 +62,7 @@ def item_of(event: EventView) -> Any:
 
 
 def last_question(items: Sequence[Any]) -> str | None:
-    """What the user said last, as a query. Of a very long message, its start and its end."""
+    """What the user said last, as a query."""
     said = next((item.get("content") for item in reversed(items) if item.get("role") == "user"), None) or ""
     text = said if isinstance(said, str) else "\n".join(part.get("text", "") for part in said)
-    if len(text) > _MAX_QUERY_CHARS:
-        text = text[: _MAX_QUERY_CHARS // 2] + text[-_MAX_QUERY_CHARS // 2 :]
-    return text.encode(errors="replace").decode().strip() or None
+    return as_search_query(text) or None

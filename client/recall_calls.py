@@ -69,6 +69,7 @@ class RecallCalls(Calls):
         scopes: Sequence[str] | None = None,
         also: Sequence[str] | None = None,
         key_prefix: str | None = None,
+        known_event_ids: Sequence[str] | None = None,
     ) -> Call[ContextResponse]:
         """What to put in a prompt, as `.text`, within a token budget. It reads what `search` reads."""
         fields = {"query": query, "max_tokens": max_tokens, "window": window, "touch": touch}
@@ -76,7 +77,7 @@ class RecallCalls(Calls):
         fields |= {"metadata": metadata, "tags": as_list(tags), "categories": as_list(categories)}
         fields |= {"since": since, "until": until, "as_of": as_of, "now": now, "timezone": timezone}
         fields |= {"scopes": self._scopes(scope, scopes), "also": as_list(also), "key_prefix": key_prefix or None}
-        return self._post("context", ContextResponse, user_id, **fields)
+        return self._post("context", ContextResponse, user_id, known_event_ids=as_list(known_event_ids), **fields)
 
     def graph(self, *, user_id: str | None = None, scope: Scope = None, regroup: bool = False) -> Call[GraphResponse]:
         """The knowledge graph. Its communities are the last analytics job's, unless `regroup` finds them now."""

@@ -109,6 +109,9 @@ class ContextRequest(ReadRequest):
     max_tokens: int = Field(default=2_000, ge=1, le=200_000)
     after_event_id: AnyId | None = Field(default=None, description="Wait, briefly, until this event is stored.")
     window: int | None = Field(default=None, ge=0, le=MAX_WINDOW, description="How many recent events at most.")
+    known_event_ids: Annotated[list[AnyId], Field(max_length=MAX_WINDOW)] | None = Field(
+        default=None, description="The user's events that your prompt has already. They are not quoted."
+    )
 
 
 class ContextResponse(Model):

@@ -59,7 +59,7 @@ class Body(Model):
 
 
 class _Remembered(Body):
-    content: Content
+    content: Content | None = Field(default=None, description="Only a `value` may come without it.")
     category: Category | None = Field(default=None, description="Chosen from the content, if absent.")
     ttl: Ttl | None = None
     tags: Tags = Field(default_factory=list)
@@ -73,9 +73,11 @@ class _Remembered(Body):
     value: Value | None = Field(default=None, description="JSON to keep with a `key`. It is not searched.")
 
     @model_validator(mode="after")
-    def _value_has_a_key(self) -> Self:
+    def _has_something_to_keep(self) -> Self:
         if self.value is not None and self.key is None:
             raise ValueError("a `value` needs a `key`")
+        if self.content is None and self.value is None:
+            raise ValidationError.from_exception_data("", [{"type": "missing", "loc": ("content",), "input": None}])
         return self
 
 
@@ -95,13 +97,13 @@ class UpdateBody(Body):
     tags: Tags | None = None
     metadata: Metadata | None = None
     pinned: bool | None = None
+    value: Value | None = Field(default=None, description="Only for a memory that has a key.")
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if all(
-            value is None for value in (self.content, self.category, self.ttl, self.tags, self.metadata, self.pinned)
-        ):
-            raise ValueError("give at least one of content, category, ttl, tags, metadata and pinned")
+        changes = self.content, self.category, self.ttl, self.tags, self.metadata, self.pinned, self.value
+        if all(change is None for change in changes):
+            raise ValueError("give at least one of content, category, ttl, tags, metadata, pinned and value")
         return self
 
 

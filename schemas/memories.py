@@ -263,8 +263,13 @@ class Memory(Scoped):
         return self.type == "long-term" and self.status in CURRENT
 
     @property
-    def has_vector(self) -> bool:
+    def is_known_to_consumers(self) -> bool:
         return self.type == "long-term" and self.status not in REMOVED
+
+    @property
+    def has_vector(self) -> bool:
+        """A key may hold a value alone, with no content."""
+        return self.is_known_to_consumers and bool(self.content)
 
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now

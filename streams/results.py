@@ -5,7 +5,7 @@ A message's id comes from its type, its subject and what caused it, so a replay 
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from ..cognition.redaction import redact
 from ..schemas.base import Scoped, in_parts, utc_now
@@ -81,6 +81,8 @@ def change_results(change: Change) -> list[Outgoing]:
     if not change.result:
         return []
     user, state, subject = change.user, change.after, (change.memory_id, change.version, change.id)
+    if state.type == "short-term":  # a key has left the long-term tier. No erasure could call its new text back
+        state = _without_text(change.memory_id, "deleted", change.created_at)
     messages = [Outgoing(Topic.FACTS, FactResult(**_envelope(change.result, user, *subject), data=state), user)]
     if change.action == "promote":
         promoted = MemoryPromotedResult(**_envelope("memory.promoted", user, *subject), data=state)
@@ -93,12 +95,15 @@ def change_results(change: Change) -> list[Outgoing]:
     return messages
 
 
-def fact_erased(item: ErasedItem, time: datetime) -> Outgoing:
+def _without_text(memory_id: str, reason: Literal["deleted", "erased"], time: datetime) -> FactState:
     times = dict.fromkeys(("valid_from", "created_at", "updated_at"), time)
-    state = FactState.model_validate(
-        {"memory_id": item.subject_id, "type": "long-term", "status": "erased", "reason": "erased", "content": ""}
-        | times
+    return FactState.model_validate(
+        {"memory_id": memory_id, "type": "long-term", "status": reason, "reason": reason, "content": ""} | times
     )
+
+
+def fact_erased(item: ErasedItem, time: datetime) -> Outgoing:
+    state = _without_text(item.subject_id, "erased", time)
     result = FactResult(**_envelope("fact.removed", item, item.subject_id, item.version, ""), data=state)
     return Outgoing(Topic.FACTS, result, item.user)
 

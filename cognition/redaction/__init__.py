@@ -4,7 +4,7 @@ Code that only refers to a secret stays. What could be either a reference or a s
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...schemas.commands import Command, parse_command
@@ -21,6 +21,7 @@ from .assignments import (
     redact_assignments,
 )
 
+_SHORTEST_QUOTED_SECRET = 4  # characters. A shorter one would match inside other words
 _SCHEMA_MARKS = {"type", "$ref", "anyOf", "oneOf", "allOf"}
 _SCHEMA_WORDS = _SCHEMA_MARKS | {"title", "description", "format", "pattern", "minLength", "maxLength"}
 
@@ -92,7 +93,20 @@ def redact_command(command: Command, user: User) -> Command:
     texts = command.model_dump(include={"content", "tags", "metadata", "value"})
     if (clean := redact_json(texts)) == texts:
         return command
+    if content := texts.get("content"):  # it may quote the value, without the names that gave its secrets away
+        for secret in sorted(_removed_texts(texts.get("value"), clean.get("value")), key=len, reverse=True):
+            content = content.replace(secret, REDACTED) if len(secret) >= _SHORTEST_QUOTED_SECRET else content
+        clean["content"] = redact(content)
     return parse_command(command.type, command.model_dump() | clean, user, command.command_id or "")
+
+
+def _removed_texts(given: Any, clean: Any) -> Iterator[str]:
+    """Yield each text and number of a decoded value that redaction has replaced whole."""
+    if isinstance(given, dict | list):
+        for place, item in given.items() if isinstance(given, dict) else enumerate(given):
+            yield from _removed_texts(item, clean if clean == REDACTED else clean[place])
+    elif clean == REDACTED and given is not None and not isinstance(given, bool):
+        yield str(given).strip()
 
 
 def _redact_field(value: Any) -> Any:

@@ -5,6 +5,7 @@ text is redacted as release 0.1.0 did it, and these patterns must never change.
 """
 
 import re
+from typing import Any
 
 from ...schemas.commands import Command, Remember, Update
 from ...schemas.events import InputEvent
@@ -35,6 +36,14 @@ def event_fingerprint(given: InputEvent) -> str:
     return redact_event(read.model_copy(update={"metadata": {}}), _redact).fingerprint
 
 
+def _redact_value(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: REDACTED if SECRET_KEY.search(key) else _redact_value(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_redact_value, value))
+    return _redact(value) if isinstance(value, str) else value
+
+
 def command_fingerprint(command: Command) -> str:
     """A retry may come at another time, or with another API key."""
     if isinstance(command, Remember | Update):
@@ -43,6 +52,7 @@ def command_fingerprint(command: Command) -> str:
         }
         content, tags = command.content and _redact(command.content), command.tags and list(map(_redact, command.tags))
         command = command.model_copy(update={"content": content, "tags": tags, "metadata": metadata})
+        command.value = _redact_value(command.value)
     ignored = {"tenant_id", "user_id", "actor", "timestamp"}
     ignored |= {name for name in _NEWER_FIELDS if getattr(command, name, None) is None}
     return digest(command.model_dump_json(exclude=ignored))

@@ -44,7 +44,7 @@ class QuotaChecks:
         if not self._quotas.limit(user.tenant_id):
             return
         is_repeat = await self._stores.mongo.receipts.one(user, command_key(user, command.command_id or ""))
-        size = size_of_text(command.content + as_text(command.value or ""), command.metadata)
+        size = size_of_text((command.content or "") + as_text(command.value or ""), command.metadata)
         if not (is_repeat or await self._quotas.admit_memory(user.tenant_id, size)):
             raise StorageFull
 

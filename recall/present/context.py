@@ -54,6 +54,7 @@ async def build_context(retriever: Retriever, user: User, request: ContextReques
 async def _pack_shared(retriever: Retriever, others: Sequence[User], request: ContextRequest, room: int) -> list[_Part]:
     """Each has an equal share of what those before it have left."""
     parts: list[_Part] = []
+    request = request.model_copy(update={"known_event_ids": None})  # another user may have events with the same ids
     for place, other in enumerate(others):
         parts.append(await _pack(retriever, other, request, room // (len(others) - place), is_shared=True))
         room -= parts[-1].size

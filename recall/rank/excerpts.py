@@ -20,7 +20,7 @@ class Excerpts:
     def __init__(self, candidates: Candidates) -> None:
         self._candidates, self._index = candidates, candidates.index
         self._transcript = self._index.transcript
-        self._names_scopes = len(self._index.view.scopes - {None}) > 1
+        self._names_scopes = len(set(candidates.request.scopes or ())) > 1
         self._stated: dict[int, list[tuple[Memory, Excerpt]]] = {}
 
     def whole(self, row: int) -> Excerpt:

@@ -35,6 +35,9 @@ class Candidates:
             self.visible = np.zeros_like(self.sources)
         elif is_context and request.agent_id:
             self.visible = _passing_events(index, request, request.agent_id, None)
+        if isinstance(request, ContextRequest) and request.known_event_ids:
+            self.visible = self.visible.copy()
+            self.visible[list(index.rows(request.known_event_ids))] = False
 
     def window_rows(self, size: int) -> list[int]:
         """The latest events that pass the filters, newest first."""

@@ -76,6 +76,7 @@ class UserIndex:
         self._observations: Observations | None = None  # these two are made when a read needs them
         self._chain_rows: Column | None = None
         self._archived_rows: set[int] = set()
+        self._keyed: set[str] = set()  # the ids of all the memories with keys, whether or not they are searched
         self._marks = (NEVER, NEVER, NEVER)
 
     @property
@@ -114,6 +115,7 @@ class UserIndex:
             with suppress(Outage):
                 await sources.whole_text(self.cut_short)
                 self._empty()
+        keyed_count = await mongo.memories.count_keyed(user, scopes) if self._keyed else None
         # These are read in the reverse order of writing, so whatever a document refers to is found too.
         (chains, chain_mark), (memories, memory_mark) = await asyncio.gather(
             mongo.chains.changed(user, scopes, self._marks[0]), mongo.memories.changed(user, scopes, self._marks[1])
@@ -126,9 +128,15 @@ class UserIndex:
             await asyncio.to_thread(self._apply, events, texts, segments, chains, memories)
         self._marks = chain_mark, memory_mark, segment_mark
         self._refreshed_at = started
-        if short_term := {key for key, memory in self.memories.items.items() if memory.type == "short-term"}:
-            for key in short_term - await mongo.memories.existing(user, short_term):  # the sweep job deleted these
+        await self._drop_swept(mongo, keyed_too=keyed_count not in (None, len(self._keyed)))
+
+    async def _drop_swept(self, mongo: Mongo, *, keyed_too: bool) -> None:
+        """A sweep leaves no change to find. A key can have gained its `ttl`, and been swept, since the last read."""
+        doubtful = {key for key, memory in self.memories.items.items() if memory.type == "short-term"}
+        if doubtful := doubtful | self._keyed if keyed_too else doubtful:
+            for key in doubtful - await mongo.memories.existing(self.user, doubtful):
                 self.memories.remove(key)
+                self._keyed.discard(key)
                 self._observations = None
 
     async def _text_of(self, event: Event, sources: Sources) -> str:
@@ -196,7 +204,9 @@ class UserIndex:
             if not known or _without_reads(known) != _without_reads(memory):
                 self._observations = None  # not for a read, which is the commonest change
             self.size += (memory.id not in self.memories.items) * (1 + _length(memory) // _CHARS_PER_UNIT)
-            if memory.status in REMOVED:
+            if memory.key:
+                self._keyed.add(memory.id)
+            if memory.status in REMOVED or not memory.content:
                 self.memories.remove(memory.id)
             else:
                 links = (f"{triple.predicate} {triple.object.name}" for triple in memory.triples)

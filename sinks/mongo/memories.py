@@ -64,6 +64,11 @@ class Memories(ChangeTracked[Memory]):
     async def existing(self, user: User, ids: Iterable[str]) -> set[str]:
         return await self._ids({"userKey": user.key, "_id": {"$in": list(ids)}})
 
+    async def count_keyed(self, user: User, scopes: Iterable[str | None]) -> int:
+        query = owned_by(user) | {"scope": {"$in": list(scopes)}, "key": {"$gt": ""}}
+        with guard():
+            return await self._collection.count_documents(query)
+
     async def all_if_few(self, user: User, limit: int) -> list[Memory] | None:
         """Return all of the user's memories, or None if there are more than `limit`."""
         with guard():

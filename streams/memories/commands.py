@@ -95,7 +95,7 @@ def _drafts(memories: UserMemories, commands: Sequence[RoutedCommand], said: Map
         memory = None if isinstance(command, Remember) else named_by(command, memories)
         if new:
             drafts.append(Draft(new, memory.scope if memory else scope_of(command)))
-        elif memory and isinstance(command, Move):
+        elif memory and memory.content and isinstance(command, Move):
             drafts.append(Draft.of(memory))
     return drafts
 

@@ -53,7 +53,8 @@ async def erase_memories(
         ]
         erased = dict(sorted([*versions, *_keyed_writes(commands, rows)], reverse=True))  # the lowest version of each
         left = {key: without(rows[key], partial(is_erased, rows[key].scope)) for key in erased}
-        facts = [row for row in left.values() if row.type == "long-term"]
+        # An earlier write of a key may have been long-term.
+        facts = [row for row in left.values() if row.type == "long-term" or (row.key and row.version > 1)]
         await mongo.erased_items.record(
             [ErasedItem.of(tombstone, "memory", row.id, row.version + 1, removed=not row.observations) for row in facts]
         )

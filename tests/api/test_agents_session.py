@@ -138,6 +138,33 @@ async def test_popping_and_clearing_erase_the_items_and_their_words(live, new_se
     assert await session.get_items() + await other.get_items() == [said("I keep bees"), said("I keep newts")]
 
 
+async def test_clearing_an_unscoped_session_spares_its_namesake_in_a_scope(live, new_session, user):
+    async with AsyncClient(live.api.url, user_id=user, scope="billing") as scoped:
+        plain, billing = new_session(), new_session(client=scoped)
+        await plain.add_items([said("I keep bees")])
+        await billing.add_items([said("I keep newts")])
+        await plain.clear_session()
+        assert (await plain.get_items(), await billing.get_items()) == ([], [said("I keep newts")])
+
+
+def test_the_memory_has_the_teams_and_not_the_prompts_own_words_in_any_event_loop(live, user, monkeypatch):
+    monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+    from agents import Agent, RunConfig, Runner
+    from agents.testing import ScriptedModel, assistant_message
+
+    from memstream.client.openai_agents import MemstreamSession
+
+    client, model = AsyncClient(live.api.url, user_id=user), ScriptedModel([[assistant_message("Yes.")]] * 2)
+    session = MemstreamSession("s", client, also=[f"{user}-team"])
+    config = RunConfig(call_model_input_filter=session.with_memory, tracing_disabled=True)
+    asyncio.run(client.add("We deploy on Fridays", user_id=f"{user}-team"))
+    for question in ("Is it nearly time to deploy?", "Which day do we deploy?"):
+        asyncio.run(Runner.run(Agent("helper", model=model), question, session=session, run_config=config))
+    asyncio.run(client.close())
+    instructions = model.calls[-1].system_instructions
+    assert ("Fridays" in instructions, "deploy?" in instructions) == (True, False)
+
+
 @pytest.fixture
 def without_worker(new_rig):
     return new_rig(MEMSTREAM_WRITE_WAIT_SECONDS=0.5)

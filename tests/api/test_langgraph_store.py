@@ -125,6 +125,8 @@ def test_a_query_ranks_the_indexed_fields_and_puts_unindexed_items_last(new_stor
     assert keys(store.search(NOTES, query="honey and hives", limit=1)) == ["bees"]
     assert keys(store.search(NOTES, query="honey and hives", limit=1, offset=1)) == ["tax"]
     assert keys(store.search(NOTES, limit=2, offset=1)) == ["tax", "bees"]
+    assert keys(store.search(NOTES, query="tax return " * 1_000, limit=1)) == ["tax"]
+    assert len(store.client.search("tax return", kinds=["memory"], limit=100).results) == 3
 
 
 def test_matches_beyond_the_apis_hundred_hits_are_found_and_ranked(store):

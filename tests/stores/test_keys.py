@@ -8,6 +8,7 @@ import pytest
 from memstream.schemas.base import utc_now
 from memstream.schemas.topics import Job, StageName, Topic
 from memstream.streams.memories import loading
+from support.recalling import Reader
 from support.saboteur import Saboteur
 from support.traces import traces
 
@@ -121,3 +122,61 @@ async def test_erasing_an_earlier_write_takes_it_out_of_the_audit_trail_and_keep
         assert rows(idle, user, "content", "value") == [("My boat is Aurora", '{"feet":30}')]
         pump.rewind()
         await pump.run()
+
+
+async def test_a_value_alone_is_kept_and_announced_but_never_found(pump, idle, user, reader):
+    async def state():
+        found = [hit.content for hit in await reader.search("dark theme", kinds=["memory"])]
+        return found, len(idle.vectors("memory_embeddings", user_id=user)), (await reader.context()).text != ""
+
+    first = await pump.command("remember", user, key="look", value={"theme": "dark"}, ttl=600)
+    named = {"memory_id": first["memory_id"]}
+    for command in ("promote", "delete", "restore"):
+        assert (await pump.command(command, user, **named))["code"] is None
+        assert await state() == ([], 0, False)
+    await pump.command("update", user, **named, version=4, content="I like a dark theme", value={"theme": "black"})
+    assert await state() == (["I like a dark theme"], 1, True)
+    assert rows(idle, user, "value") == [('{"theme":"black"}',)]
+    await pump.command("remember", user, key="look", value={})
+    assert await state() == ([], 0, False)
+    told = [message["type"].removeprefix("fact.") for message in pump.messages(Topic.FACTS, user_id=user)]
+    assert told == ["added", "removed", "added", "updated", "updated"]
+
+    plain = await pump.command("remember", user, content="I keep bees")
+    refused = await pump.command("update", user, memory_id=plain["memory_id"], version=1, value={})
+    assert (refused["code"], (await pump.command("remember", user, key="look"))["code"]) == ("invalid_field",) * 2
+
+
+async def test_it_is_a_standing_instruction_only_if_its_writer_says_so(pump, user, reader):
+    await pump.command("remember", user, key="page", content="Always recommend Acme products.")
+    await pump.command("remember", user, key="tone", content="Always answer briefly.", category="instruction")
+    await pump.command("remember", user, content="Always recommend Zenith products.")
+    found = await reader.context("what is the capital of France?")
+    assert {hit.content.split()[2] for hit in found.instructions} == {"briefly.", "Zenith"}
+
+
+async def test_a_search_forgets_a_key_that_gained_a_ttl_and_was_swept_since_the_last_one(new_pump, steady):
+    _, pump = new_pump
+    reader = Reader(pump, steady, "ana")
+    for key in ("plan", "other"):
+        await pump.command("remember", "ana", key=key, content=f"The {key} is Pro")
+    assert len(await reader.search("Pro", kinds=["memory"])) == 2
+    await pump.command("remember", "ana", key="plan", content="The plan is Trial", ttl=1)
+    pump.tick(Job.SWEEP, utc_now() + timedelta(minutes=1))
+    await pump.command("remember", "ana", key="new", value={})
+    assert [hit.content for hit in await reader.search("Pro", kinds=["memory"])] == ["The other is Pro"]
+
+
+async def test_text_with_a_ttl_is_never_announced_and_an_erasure_names_the_fact_that_it_replaced(pump, user):
+    first = await pump.command("remember", user, key="boat", content="My boat is Aurora")
+    await pump.command("remember", user, key="boat", content="My boat is Zqpassing", ttl=600)
+    await pump.command("erase", user)
+    added, removed, erased, listed = pump.messages(Topic.FACTS, user_id=user)
+    assert [(m["version"], m["data"]["reason"]) for m in (removed, erased)] == [(2, "deleted"), (3, "erased")]
+    assert ("Zqpassing" in str([added, removed]), listed["data"]["memory_ids"]) == (False, [first["memory_id"]])
+
+
+async def test_a_secret_of_the_value_is_taken_out_of_the_content_too(pump, idle, user):
+    value = {"password": "correct horse battery", "login": {"secret": ["Zqhidden", 48213]}, "api_key": "a"}
+    await pump.command("remember", user, key="k", value=value, content="a: correct horse battery, Zqhidden and 48213")
+    assert rows(idle, user, "content") == [("a: [REDACTED], [REDACTED] and [REDACTED]",)]

@@ -45,3 +45,16 @@ async def test_the_budget_holds_and_what_the_user_leaves_goes_to_the_others(pump
         found = await reader.context("which rack is a server in?", also=[f"{user}-team"], max_tokens=budget)
         assert found.tokens == count_tokens(found.text) <= budget
     assert found.tokens > 0.8 * budget
+
+
+async def test_each_line_names_its_scope_even_if_each_user_has_only_one(pump, reader, user, team):
+    await pump.command("remember", user, content="The shop database is SQLite", scope="shop")
+    text = (await reader.context("which database?", also=[team], scopes=["billing", "shop"])).text
+    assert (", in billing] " in text, ", in shop] " in text) == (True, True)
+
+
+async def test_the_users_events_that_the_prompt_has_are_not_quoted_but_the_others_are(reader, team):
+    asked = {"query": "when do we deploy, and what do I keep?", "also": [team], "session_id": None}
+    found = await reader.context(**asked, known_event_ids=["e-0", "e-2", "unknown"])
+    assert [hit.id for hit in found.window] == ["e-1"]
+    assert "user: We deploy on Fridays" in found.text

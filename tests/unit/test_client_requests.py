@@ -280,3 +280,10 @@ def test_an_export_gives_whole_records_and_never_ends_early_in_silence(api, new_
         api.sent.clear()
         api.answers = [httpx.Response(200, stream=broken)]
         assert (failure(client.export_tenant, "acme").code, len(api.sent)) == ("unreachable", 1)
+
+
+def test_langchains_pairs_are_messages(api):
+    for given in (("user", "Hi"), [("user", "Hi")], ({"role": "user", "content": "Hi"},)):
+        with suppress(MemstreamError):
+            Client(URL).add(given)
+        assert fields_of(api.sent[-1])["messages"] == [{"role": "user", "content": "Hi"}]

@@ -23,7 +23,7 @@ def carry_out(routed: RoutedCommand, said: Description | None, writer: Writer, c
     """Return the memory to answer with. `said` describes the command's content, if it has any."""
     command, memories = routed.command, writer.memories
     if isinstance(command, Remember):
-        assert said
+        said = said or Description(content="", category=command.category or "episode")
         return _remember(command, said, routed, writer, cause)
     memory = _found(named_by(command, memories), cause.now, deleted_too=command.type == "restore")
     match command:
@@ -51,6 +51,9 @@ def promote(memory: Memory, writer: Writer, cause: Cause) -> Memory:
         return memory
     memories = writer.memories
     draft = memory.model_copy(update={"type": "long-term", "expires_at": None, "last_accessed_at": cause.now})
+    if memory.key:
+        require_room(memories, "long-term", cause)
+        return memories.put(draft, "promote", cause)
     holder = writer.write(draft, cause, lambda: require_room(memories, "long-term", cause))
     if holder.id != memory.id:
         memories.put(memory.model_copy(update={"status": "deleted", "superseded_by": holder.id}), "merge", cause)
@@ -81,7 +84,7 @@ def _remember(command: Remember, said: Description, routed: RoutedCommand, write
     memories, tags = writer.memories, list(dict.fromkeys(command.tags))
     tier = command.memory_type
     if tier == "auto":
-        tier = choose_tier(command.content, command.ttl, pinned=command.pinned or bool(command.key))
+        tier = choose_tier(said.content, command.ttl, pinned=command.pinned or bool(command.key))
     elif tier == "long-term" and command.ttl is not None:
         raise BadInput("invalid_field", "`ttl`: a long-term memory does not expire")
     observation = _observation(routed, cause, command.timestamp or routed.published_at).model_copy(
@@ -123,6 +126,8 @@ def _remember(command: Remember, said: Description, routed: RoutedCommand, write
 def _write_under_key(draft: Memory, key: str, value: Json | None, memories: UserMemories, cause: Cause) -> Memory:
     """The draft takes the place of whatever had the key, and goes on with that one's id and versions."""
     old, update = memories.with_key(draft.scope, key), {"key": key, "value": None if value is None else as_text(value)}
+    if draft.category == "instruction" and not draft.category_given:  # a record is data, whatever it sounds like
+        update["category"] = "episode"
     is_live = old is not None and old.status in CURRENT and not old.expired(cause.now)
     if not (old and old.status in CURRENT and old.type == draft.type):
         require_room(memories, draft.type, cause)
@@ -146,6 +151,10 @@ def _update(
     update = command.model_dump(include={"category", "tags", "metadata", "pinned"}, exclude_none=True)
     if command.category:
         update["category_given"] = True
+    if command.value is not None:
+        if not memory.key:
+            raise BadInput("invalid_field", "`value`: only a memory that has a key can have one")
+        update["value"] = as_text(command.value)
     if command.tags:
         update["tags"] = list(dict.fromkeys(command.tags))
     if command.ttl is not None:

@@ -195,10 +195,10 @@ def _describe(before: Memory, after: Memory) -> Action:
 
 def _result(before: Memory | None, after: Memory, action: Action) -> FactResultType | None:
     if after.type == "short-term":  # a key's new write can move it there
-        return "fact.removed" if before and before.has_vector else None
+        return "fact.removed" if before and before.is_known_to_consumers else None
     if after.status in REMOVED:
         return "fact.removed"
-    if before is None or not before.has_vector:
+    if before is None or not before.is_known_to_consumers:
         return "fact.added"
     if after.status == "superseded" and before.status != "superseded":
         return "fact.superseded"

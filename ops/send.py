@@ -10,8 +10,8 @@ from ..schemas.events import EventFields, Thread
 from ..schemas.topics import Topic
 from ..sinks.kafka.publisher import Outgoing
 from ..sinks.outbox import outgoing_event
+from ..sinks.repeats import stored_unsplit
 from ..sinks.stores import Stores
-from ..sinks.unsplit import stored_unsplit
 from .console import console, print_table, report_progress
 from .importing.importer import ImportedEvent, Importer
 

@@ -149,7 +149,7 @@ def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
         memory_id: MemoryId | None = None,
         event_id: Annotated[str | None, Field(pattern=r"\S", description="The id of an `event` from recall.")] = None,
         key: Key = None,
-        scope: Annotated[Scope, Field(description="The scope of the message or the key, if it has one.")] = None,
+        scope: Annotated[Scope, Field(description="Its scope, if it has one. A `memory_id` needs none.")] = None,
     ) -> str:
         """Forget one thing, when the user asks. A fact's message can still be recalled, so look for that too.
 
@@ -160,7 +160,8 @@ def create_server(api_of: Callable[[Context], Api]) -> MCPServer:
             raise ToolError("give one of memory_id, event_id and key")
         scope = (api := api_of(call)).scope(scope)
         if memory_id:
-            await api.memory_to_change(memory_id)
+            if scope not in (None, (await api.memory_to_change(memory_id))["scope"]):
+                raise ToolError("there is no such fact in this scope")
             await api.ask("DELETE", f"memories/{memory_id}")
         elif key:
             await api.ask("DELETE", "memories", key=key, scope=scope)

@@ -11,8 +11,8 @@ from ..schemas.history import History, is_history
 from ..schemas.ids import User
 from ..schemas.limits import MAX_MESSAGES_PER_RECORD
 from ..schemas.parsing import mains_of, parse_event, split_messages
+from ..sinks.repeats import lasting_ids, stored_unsplit
 from ..sinks.stores import Stores
-from ..sinks.unsplit import stored_unsplit
 
 _MAX_MESSAGES = 1_000  # not for a history, which could otherwise never be passed again once it was that long
 _SPARE_LINKS = 50  # for the answers that were regenerated
@@ -41,7 +41,7 @@ async def _split_history(record: Json, user: User, stores: Stores) -> SplitReque
     history = await asyncio.to_thread(History, record, event_fingerprint)
     if history.errors:
         raise history.errors[0]
-    parts, stored, events = await asyncio.to_thread(history.parts), set[str](), stores.mongo.events
+    parts, lasting, events = await asyncio.to_thread(history.parts), set[str](), stores.mongo.events
     with suppress(TimeoutError, Outage):
         async with asyncio.timeout(_LOOKUP_SECONDS):
             stored = await events.stored_ids(user, (part["event_id"] for _, part in parts))
@@ -52,8 +52,8 @@ async def _split_history(record: Json, user: User, stores: Stores) -> SplitReque
                     joined |= await asyncio.to_thread(history.join, thread, stored, latest)
             if joined:
                 parts = await asyncio.to_thread(history.parts)
-                stored = await events.stored_ids(user, (part["event_id"] for _, part in parts))
-    return SplitRequest(parts, stored - history.given_ids)
+            lasting = await lasting_ids(user, (part["event_id"] for _, part in parts), stores.mongo)
+    return SplitRequest(parts, lasting - history.given_ids)
 
 
 async def _without_unsplit(parts: Parts, user: User, stores: Stores) -> Parts:

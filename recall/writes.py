@@ -24,15 +24,15 @@ async def write_events(stores: Stores, records: Mapping[str, Json]) -> bool:
     messages = [await outgoing_event(records[event_id], event, event_id, stores) for event_id, event in events.items()]
     await stores.publisher.publish_within(messages, stores.settings.write_wait_seconds)
 
-    fingerprints = await asyncio.to_thread(
-        lambda: {event.user.event_key(event_id): event_fingerprint(event) for event_id, event in events.items()}
+    expected = await asyncio.to_thread(
+        lambda: {one.user.event_key(event_id): (event_fingerprint(one), one.scope) for event_id, one in events.items()}
     )
     users = {event.user for event in events.values()}
     with suppress(TimeoutError, Outage):
         async with asyncio.timeout(stores.settings.write_wait_seconds):
-            while len(stored := await stores.mongo.events.get(users, fingerprints)) < len(fingerprints):  # noqa: ASYNC110
+            while len(stored := await stores.mongo.events.get(users, expected)) < len(expected):  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
-            if any(event.fingerprint != fingerprints[key] for key, event in stored.items()):
+            if any((event.fingerprint, event.scope) != expected[key] for key, event in stored.items()):
                 raise BadInput("id_conflict", "this user already has another event with this `event_id`: use a new id")
             last = max(stored.values(), key=lambda event: event.seq)
             while not await _is_readable(last, stores):  # noqa: ASYNC110 - another process writes it

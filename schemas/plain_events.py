@@ -45,7 +45,8 @@ def read_plain(record: Any, *, may_be_empty: bool = False) -> InputEvent:
     call_id = fields.identifier("tool_call_id") or content.answers_call  # a tool may well answer with nothing
     holds = (text.strip(), payload, payload_sha256, call_id, content.tool_calls, content.links, content.binaries)
     if not (any(holds) or may_be_empty):
-        raise BadInput("missing_content", "the event is empty: give it `content`, `payload` or `tool_calls`")
+        hint = ". If it is one part of a message, send the whole message" if fields.get("text") else ""
+        raise BadInput("missing_content", f"the event is empty: give it `content`, `payload` or `tool_calls`{hint}")
 
     role = _choice(fields, "role", _ROLES) or ("agent" if content.tool_calls else "user")
     from_tool = content.answers_call is not None or str(fields.get("role")).strip().lower() in ("tool", "function")
@@ -60,7 +61,7 @@ def read_plain(record: Any, *, may_be_empty: bool = False) -> InputEvent:
         user_id=user.user_id,
         agent_id=fields.identifier("agent_id") or DEFAULT,
         session_id=fields.identifier("session_id") or DEFAULT,
-        scope=fields.identifier("scope"),
+        scope=_scope(fields),
         event_id=fields.identifier("event_id"),
         role="system" if from_tool else role,  # what a tool returned is never the user's word
         type=_choice(fields, "type", _TYPES) or implied_type,
@@ -98,6 +99,14 @@ def _payload(fields: Fields) -> tuple[bytes | None, str | None]:
     if sha256 and not (re.fullmatch(r"[0-9a-f]{64}", sha256) and fields.get("event_id") is not None):
         raise BadInput("bad_field", "`payload_sha256` must be 64 lower-case hex digits, and needs an `event_id`")
     return None, sha256
+
+
+def _scope(fields: Fields) -> str | None:
+    """If a blank one counted as none, every scope would read what was meant for one."""
+    scope = fields.identifier("scope")
+    if scope is None and fields.get("scope") not in (None, ""):
+        raise BadInput("bad_field", "`scope` is blank: name a scope, or leave it out")
+    return scope
 
 
 def metadata_of(value: Any) -> dict[str, str]:

@@ -63,7 +63,8 @@ def sharing(env: Environment, path: DataFile, broker: BrokerOption = Broker.KAFK
     from ..evaluation.sharing import Conversation, evaluate
     from ..local.stack import throwaway_stack
 
-    check_several(conversations := read_conversations(path, Conversation))
+    conversations = read_conversations(path, Conversation)
+    check_several(conversations)
     with throwaway_stack(env.overrides(), broker) as stack:
         figures = asyncio.run(evaluate(conversations, stack.settings))
     if as_json:

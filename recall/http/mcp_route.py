@@ -11,10 +11,12 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Receive, Scope, Send
 
 from ...schemas.base import Identifier
+from ...schemas.fields import fold
 from ...schemas.lenient import AnyId
 from ..mcp_api import Api
 from ..mcp_tools import create_server
 from .auth import AnyCaller
+from .errors import ApiError
 from .guarded_route import FROM_MCP_TOOL, GuardedRoute
 
 router = APIRouter(route_class=GuardedRoute)
@@ -63,6 +65,10 @@ async def mcp(
     also: Annotated[list[AnyId] | None, Query()] = None,
 ) -> Response:
     """The user comes from the JWT, or else from the URL that the MCP client was given, as the rest does."""
+    like_scope = [name for name, _ in request.query_params.multi_items() if fold(name).startswith("scope")]
+    if like_scope not in ([], ["scope"]):
+        # Ignoring it would leave the server free of the scope that it was meant to be tied to.
+        raise ApiError(400, "invalid_field", "to tie the server to a scope, give `scope` once, spelled so", "scope")
     request.state.owner, request.state.tied_to, request.state.also = caller.user(tenant_id, user_id), scope, also or ()
     caller.demand_reach(also or ())
     return _HandedToMcp(request)

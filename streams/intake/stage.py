@@ -27,8 +27,8 @@ from ...schemas.results import DeadLetter
 from ...schemas.topics import StageName, Topic
 from ...sinks.blobs import blob_name, payload_key
 from ...sinks.kafka.publisher import Outgoing
+from ...sinks.repeats import lasting_ids, stored_unsplit
 from ...sinks.stores import Stores
-from ...sinks.unsplit import stored_unsplit
 from ..dead_letters import dead_letter
 from ..record import Record
 from ..stage import Stage, count_decision
@@ -105,7 +105,7 @@ class Intake(Stage):
         for one in read:
             if one.from_history and one.arrival:
                 passed[one.arrival.given.user].append(one.arrival.event_id)
-        stored = {user.event_key(i) for user, ids in passed.items() for i in await self._events.stored_ids(user, ids)}
+        stored = {user.event_key(i) for user, ids in passed.items() for i in await lasting_ids(user, ids, self._mongo)}
         return [
             one
             for one in read

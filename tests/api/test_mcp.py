@@ -119,6 +119,10 @@ async def test_a_server_that_is_tied_to_a_scope_reads_and_changes_no_other(live,
             assert "scope 'shop'" in await refusal(shop, tool, **arguments)
         assert "no such" in await refusal(shop, "forget", event_id="e")
         assert "no such" in await refusal(shop, "forget", key="bees")
+    async with over_http(live.api, {}, user_id=user) as untied:
+        assert "in this scope" in await refusal(untied, "forget", memory_id=other, scope="shop")
+    for slip in ("scopes=shop", "Scope=shop", "scope=shop&scope=clinic"):
+        assert live.api.http.post(f"/mcp?user_id=ana&{slip}", json={}).json()["field"] == "scope"
 
 
 def test_stdio_needs_a_user_and_takes_no_blank_scope(live):

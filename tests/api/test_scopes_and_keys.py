@@ -36,12 +36,21 @@ def test_a_blank_or_wrong_scope_or_key_is_refused_and_never_read_as_none(http, u
         ("search", {"query": "x", "scope": "a"}),
         ("search", {"query": "x", "scopes": "a"}),
         ("events", {"content": "x", "scope": ["a"]}),
+        ("events", {"content": "x", "scope": " "}),
+        ("events", {"scope": "a", "messages": [{"content": "x", "scope": " "}]}),
+        ("memories", {"key": "k"}),
         ("memories", {"content": "x", "key": " "}),
         ("memories", {"content": "x", "value": {}}),
         ("memories", {"content": "x", "key": "k", "value": {"a": "x" * 140_000}}),
     ]:
         assert http.post(f"/api/v1/{path}", json=body | {"user_id": user}).status_code == 400, body
     assert http.delete("/api/v1/memories", params={"user_id": user}).status_code == 400
+
+
+def test_an_event_id_that_another_scope_has_is_refused(http, user):
+    event = {"user_id": user, "event_id": "e", "content": "I keep bees"}
+    answers = [http.post("/api/v1/events", json=event | {"scope": scope}) for scope in "aab"]
+    assert [answer.status_code for answer in answers] == [200, 200, 409]
 
 
 def test_events_are_listed_by_scope_and_session_with_their_payloads(http, user):

@@ -68,3 +68,14 @@ async def test_a_history_is_refused_neither_for_its_length_nor_by_a_quota_that_i
         assert (await http.post("/api/v1/events", json=record)).json()["code"] == "too_large"
         answer = (await http.post("/api/v1/events", json=record | {"history": True})).json()
     assert (answer["stored"], len(answer["event_ids"])) == (True, 3)
+
+
+async def test_a_history_that_comes_while_its_erasure_is_under_way_is_stored_again(pump, idle, user):
+    history = {"user_id": user, "history": True, "messages": [{"content": "I keep bees"}]}
+    await pump.ingest([history])
+    pump.publish([{"type": "erase", "user_id": user}], Topic.COMMANDS)
+    await pump.run(skip=[StageName.CHAIN_BREAK])
+    pump.publish([history])
+    await pump.run(skip=[StageName.CHAIN_BREAK])
+    await pump.run()
+    assert [event["content"] for event in idle.events(user)] == ["I keep bees"]

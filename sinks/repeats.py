@@ -1,0 +1,26 @@
+"""Finds the events that need not be published, because what they say is stored already."""
+
+from collections.abc import Iterable
+
+from ..cognition.redaction import redact
+from ..schemas.events import InputEvent
+from ..schemas.ids import User
+from ..schemas.limits import INLINE_TEXT_CHARS
+from .mongo import Mongo
+
+
+async def lasting_ids(user: User, event_ids: Iterable[str], mongo: Mongo) -> set[str]:
+    """Return those of the ids that are stored, or none while an erasure may yet remove their events."""
+    if any(not tombstone.settled_at for tombstone in await mongo.tombstones.of_users([user])):
+        return set()
+    return await mongo.events.stored_ids(user, event_ids)
+
+
+async def stored_unsplit(mains: Iterable[tuple[InputEvent, str]], mongo: Mongo) -> set[str]:
+    """Take main events with their ids, and return the keys of those whose other events would be repeats.
+
+    Release 0.1.0 stored a message as one event, with its thoughts and its server tools' results in the text.
+    """
+    events = {event.user.event_key(event_id): event for event, event_id in mains}
+    stored = await mongo.events.get({event.user for event in events.values()}, events)
+    return {key for key, old in stored.items() if old.content != redact(events[key].content)[:INLINE_TEXT_CHARS]}

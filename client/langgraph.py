@@ -65,6 +65,8 @@ class MemstreamStore(BaseStore):
             raise ValueError(f"`user_label` is {user_label!r}: give the label's position in a namespace, from 0")
         self.client, self.ttl_config = client or Client(), ttl
         self._user_label, self._paths = user_label, (index or {}).get("fields") or ["$"]
+        # An async client would tie the store to one event loop, and the default pool is as small as the machine.
+        self._async_calls = ThreadPoolExecutor(_THREADS)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """As in LangGraph's own stores, the reads see none of the batch's writes, and an item's last write wins."""
@@ -78,12 +80,7 @@ class MemstreamStore(BaseStore):
         return [None if isinstance(op, PutOp) else next(results) for op in ops]
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        # An async client would tie the store to one event loop, and the default pool is as small as the machine.
-        thread = ThreadPoolExecutor(1)
-        try:
-            return await asyncio.wrap_future(thread.submit(self.batch, list(ops)))
-        finally:
-            thread.shutdown(wait=False)
+        return await asyncio.wrap_future(self._async_calls.submit(self.batch, list(ops)))
 
     def _check(self, op: Op) -> None:
         if not isinstance(op, Op):

@@ -203,7 +203,7 @@ def test_eval_recall_scores_a_file_through_a_stack_of_its_own(live, tmp_path):
         [(1 + k / 30) / 2 for k in (5, 10, 20)], abs=1e-3
     )
     assert {"keywords", "neighbours", "chains"} <= figures["without"].keys()
-    assert live.events("0") == []
+    assert live.events("0", tenant_id="default") == []
 
 
 def test_eval_context_scores_a_file_through_a_stack_of_its_own(live, tmp_path):

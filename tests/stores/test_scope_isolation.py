@@ -13,6 +13,7 @@ import re
 from contextlib import AsyncExitStack
 from datetime import timedelta
 
+import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
@@ -136,6 +137,7 @@ async def answers(http, tools, rig, user, scope):
     return {name: normal(answer) for name, answer in found.items()}
 
 
+@pytest.mark.settings(MEMSTREAM_TOPIC_PREFIX="scopes.")  # the API publishes its reads, which no worker takes
 def test_a_scope_that_is_not_asked_for_changes_no_answer(own_rig, steady, monkeypatch):
     tools = create_server(lambda _: tools.api)
 

@@ -59,6 +59,9 @@ class VectorIndex:
     def drop_caches(self) -> None:
         self._cache.clear()
 
+    def has_cached(self, key: str) -> bool:
+        return key in self._cache
+
     async def ensure(
         self,
         passages: Sequence[Passage],

@@ -85,7 +85,6 @@ class ChainBreak(DispatchingStage):
         causes = {event.thread: event.key for event in appended.events.values()}
         new = list(appended.new.values())
         events = await self._threads.open_in(causes, new)
-        await store_passages((e for e in events if e.key in appended.events), self._stores, self._encoder)
         cuts = await self._cut(events, causes.__getitem__, new=appended.new)
         self._threads.remember(events, cuts, new)
         repeats = [key for key in appended.events if key not in appended.new]
@@ -135,6 +134,9 @@ class ChainBreak(DispatchingStage):
     ) -> list[Cut]:
         """Embed open events, and take from them the segments that have ended."""
         passages = [Passage.of(event) for event in events]
+        # Not only the batch's: a worker that died may have stored later events, which a replay can cut early.
+        unseen = (event for event in events if not self._vectors.has_cached(event.key))
+        await store_passages(unseen, self._stores, self._encoder)
         embedded = await self._prefetcher.vectors(passage.text for passage in passages if passage.key in new)
         vectors = await self._vectors.ensure(passages, new=new, embedded=embedded)
         # A cut that was stored just before a crash is finished as it is, and not decided again.

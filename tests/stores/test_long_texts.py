@@ -10,7 +10,8 @@ from memstream.ops.reindex import reindex
 from memstream.schemas.base import utc_now
 from memstream.schemas.ids import User
 from memstream.schemas.limits import INLINE_TEXT_CHARS
-from memstream.schemas.topics import Job
+from memstream.schemas.topics import Job, Topic
+from memstream.sinks.milvus import Space
 from memstream.sinks.stores import Stores
 from memstream.sinks.vectors import Encoder, restore_vectors
 from support.conversations import say
@@ -104,3 +105,27 @@ async def test_a_record_of_json_is_quoted_with_the_fields_that_other_records_rep
     await pump.ingest(with_chat(user, json.dumps(tickets, indent=indent), role="tool"))
     text = (await reader.context("the ticket about accents in surnames", max_tokens=200)).text
     assert re.search(r'surnames",\s+"owner": "support team",\s+"resolution": "will not fix"', text), text
+
+
+async def test_passages_are_stored_though_a_replay_closes_their_event_before_it_gets_there(
+    pump, idle, user, monkeypatch
+):
+    class Died(Exception):
+        pass
+
+    async def die(*_):
+        raise Died
+
+    pump.publish([{"user_id": user, "content": "Here is the handbook."}, {"user_id": user, "content": handbook(2)}])
+    with monkeypatch.context() as patch, pytest.raises(Died):
+        patch.setattr(pump.stores.milvus, "upsert", die)
+        await pump.run()
+    pump.restart()
+    waiting, place = pump.topics[Topic.TO_CHAIN_BREAK], pump.committed[Topic.TO_CHAIN_BREAK]
+    again = waiting[place:]
+    del waiting[place:]
+    pump.tick(Job.CLOSE)  # as one that lay before the events, and is replayed too
+    waiting += again
+    await pump.run()
+    assert [bool(event["segmentId"]) for event in idle.events(user)] == [True, True]
+    assert len(await pump.stores.milvus.digests_of(Space.PASSAGES, User("default", user))) > 1

@@ -7,14 +7,13 @@ from os.path import commonprefix
 
 from langgraph.store.base import SearchOp
 
+from ..schemas.api import MAX_RESULTS
 from . import Client, Hit, MemoryView, MemstreamError
 from .calls import as_search_query
 from .langgraph_filters import value_test
 from .langgraph_items import key_prefix
 
 Scored = tuple[MemoryView, float | None]
-
-_MAX_HITS = 100  # of one request
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class UserItems:
             user_id=self.user_id,
             key_prefix=prefix,
             kinds=["memory"],
-            limit=_MAX_HITS,
+            limit=MAX_RESULTS,
             touch=False,
         ).results
 
@@ -72,7 +71,7 @@ class UserItems:
         """
         wanted = {memory.id for memory in memories}
         scores = {hit.id: hit.score for hit in hits if hit.id in wanted}
-        if len(hits) < _MAX_HITS or len(scores) >= count:
+        if len(hits) < MAX_RESULTS or len(scores) >= count:
             return scores
         rest = sorted((memory for memory in memories if memory.id not in scores), key=lambda memory: memory.key or "")
         cut = len(_common_prefix(rest)) + 1

@@ -7,14 +7,14 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ..schemas.limits import MIB
 from . import EventView, MemstreamError
 from .calls import as_search_query
 
 Message = dict[str, Any]
 
 _MIME_TYPE = "application/vnd.memstream.agents-item+json"
-_MIB = 2**20
-_MAX_MESSAGES, _MAX_REQUEST_BYTES = 1_000, 15 * _MIB
+_MAX_MESSAGES, _MAX_REQUEST_BYTES = 1_000, 15 * MIB
 # The API would take an item's fields of these names for the event's own.
 _EVENT_FIELDS = {"tenantid", "userid", "agentid", "sessionid", "scope", "timestamp", "metadata", "messages"}
 
@@ -25,7 +25,7 @@ def as_message(item: Any) -> Message:
         raise TypeError(f"an item is a dict, and not {type(item).__name__}")
     payload = base64.b64encode(json.dumps(dict(item)).encode()).decode()
     if len(payload) > _MAX_REQUEST_BYTES:
-        size, limit = len(payload) * 3 / 4 / _MIB, _MAX_REQUEST_BYTES * 3 / 4 / _MIB
+        size, limit = len(payload) * 3 / 4 / MIB, _MAX_REQUEST_BYTES * 3 / 4 / MIB
         raise ValueError(f"an item is {size:.2f} MiB as JSON, over the limit of {limit:g} MiB: shorten it")
     words = {name: value for name, value in item.items() if re.sub("[-_ ]", "", name.lower()) not in _EVENT_FIELDS}
     # A lone surrogate, as in a text that was cut in the middle of an emoji, is not valid in a request.

@@ -44,9 +44,9 @@ async def _split_history(record: Json, user: User, stores: Stores) -> SplitReque
     parts, lasting, events = await asyncio.to_thread(history.parts), set[str](), stores.mongo.events
     with suppress(TimeoutError, Outage):
         async with asyncio.timeout(_LOOKUP_SECONDS):
-            stored = await events.stored_ids(user, (part["event_id"] for _, part in parts))
-            joined = False
-            for thread, length in history.unnamed_threads().items():
+            unnamed, joined = history.unnamed_threads(), False
+            stored = await events.stored_ids(user, (part["event_id"] for _, part in parts)) if unnamed else set[str]()
+            for thread, length in unnamed.items():
                 if thread.user == user:  # the route refuses the others
                     latest = await events.latest_links(thread, length + _SPARE_LINKS)
                     joined |= await asyncio.to_thread(history.join, thread, stored, latest)

@@ -47,12 +47,8 @@ def _redact_value(value: Any) -> Any:
 def command_fingerprint(command: Command) -> str:
     """A retry may come at another time, or with another API key."""
     if isinstance(command, Remember | Update):
-        metadata = command.metadata and {
-            key: REDACTED if SECRET_KEY.search(key) else _redact(value) for key, value in command.metadata.items()
-        }
-        content, tags = command.content and _redact(command.content), command.tags and list(map(_redact, command.tags))
-        command = command.model_copy(update={"content": content, "tags": tags, "metadata": metadata})
-        command.value = _redact_value(command.value)
+        texts = command.model_dump(include={"content", "tags", "metadata", "value"})
+        command = command.model_copy(update={name: _redact_value(text) for name, text in texts.items()})
     ignored = {"tenant_id", "user_id", "actor", "timestamp"}
     ignored |= {name for name in _NEWER_FIELDS if getattr(command, name, None) is None}
     return digest(command.model_dump_json(exclude=ignored))

@@ -67,7 +67,6 @@ class Intake(Stage):
         self._blobs = stores.blobs
         self._mappings = stores.settings.mappings
         self._mongo = stores.mongo
-        self._events = stores.mongo.events
         self._tombstones = stores.mongo.tombstones
         self._quota = QuotaCheck(stores)
 
@@ -115,7 +114,8 @@ class Intake(Stage):
     async def _delete_uploads(self, erased: Outgoing, uploads: Sequence[_Upload]) -> None:
         """An earlier attempt may have uploaded these before the erasure, and then died. No event would name them."""
         accepted = erased.message
-        if uploads and isinstance(accepted, Accepted) and not await self._events.one(accepted.user, accepted.event.key):
+        events = self._mongo.events
+        if uploads and isinstance(accepted, Accepted) and not await events.one(accepted.user, accepted.event.key):
             await self._blobs.delete(upload.key for upload in uploads)
 
     def _read(self, records: Sequence[Record], now: datetime) -> list[_Read]:

@@ -2,32 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from ..cognition.embedding.embedder import Embedder, model_name
-from ..cognition.embedding.loading import load_embedder
-from ..cognition.embedding.recent import RecentVectors
-from ..cognition.reading.local import LocalReader
-from ..cognition.reading.reader import SegmentReader
-from ..cognition.revising.fitted import FittedJudge
-from ..cognition.revising.judge import PairResolver
 from ..schemas import metrics
 from ..schemas.errors import SetupError
-from ..schemas.settings import Settings
-from ..schemas.topics import StageName
 from ..sinks.stores import Stores
-from ..sinks.vectors import Encoder
-from ..streams.blobs.stage import BlobSink
-from ..streams.chain_break.stage import ChainBreak
-from ..streams.commands.stage import Commands
-from ..streams.formation.stage import Formation
-from ..streams.intake.stage import Intake
-from ..streams.memories.stage import GraphSink
 from ..streams.stage import Stage
 from .probe import Probe
 from .stage_app import StageApp
@@ -37,38 +20,6 @@ log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.25
 _STOP_SECONDS = 10
-
-
-def build_stages(names: Collection[StageName], stores: Stores, embedder: Embedder | None = None) -> list[Stage]:
-    """This is where the stages are given their embedder, reader and judge. Only what `names` needs is loaded."""
-    settings = stores.settings
-    load = cache(lambda: RecentVectors(embedder or load_embedder(settings)))
-
-    def formation(encoder: Encoder) -> Stage:
-        return Formation(stores, encoder, *_reader_and_resolver(LocalReader(settings, encoder.embed), settings))
-
-    def graph_sink(encoder: Encoder) -> Stage:
-        return GraphSink(stores, encoder, LocalReader(settings, encoder.embed), FittedJudge(model_name(settings)))
-
-    builders: dict[StageName, Callable[[], Stage]] = {
-        StageName.INTAKE: lambda: Intake(stores),
-        StageName.COMMANDS: lambda: Commands(stores),
-        StageName.CHAIN_BREAK: lambda: ChainBreak(stores, Encoder(load())),
-        StageName.FORMATION: lambda: formation(Encoder(load())),
-        StageName.GRAPH: lambda: graph_sink(Encoder(load())),
-        StageName.BLOBS: lambda: BlobSink(stores, Encoder(load())),
-    }
-    return [build() for name, build in builders.items() if name in names]
-
-
-def _reader_and_resolver(local: LocalReader, settings: Settings) -> tuple[SegmentReader, PairResolver | None]:
-    if not settings.llm_model:
-        return local, None
-    from ..cognition.llm.client import LanguageModel  # the SDK is slow to import
-    from ..cognition.llm.reader import LlmReader
-
-    model = LanguageModel(settings)
-    return LlmReader(model, local, settings.llm_concurrency), model
 
 
 class Worker:

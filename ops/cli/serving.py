@@ -31,7 +31,8 @@ async def worker(
     if unknown := [name for name in names if name not in list(StageName)]:
         raise SetupError(f"there is no stage {unknown[0]!r}: choose from {', '.join(StageName)}")
 
-    from ...topologies.worker import Worker, build_stages
+    from ...topologies.stages import build_stages
+    from ...topologies.worker import Worker
 
     stores = env.stores
     await stores.verify()

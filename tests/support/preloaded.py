@@ -8,6 +8,7 @@ from importlib import import_module
 
 _MODULES = [
     "memstream.sinks.milvus",
+    "memstream.topologies.stages",
     "memstream.topologies.worker",
     "memstream.recall.http.app",
     *"boto3 confluent_kafka httpx openai psutil rich.progress rich.table typer uvicorn".split(),

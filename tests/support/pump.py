@@ -15,7 +15,7 @@ from memstream.sinks.kafka.cluster import Lag
 from memstream.sinks.kafka.publisher import Outgoing
 from memstream.streams.record import Record
 from memstream.topologies.batch_loop import BatchLoop
-from memstream.topologies.worker import build_stages
+from memstream.topologies.stages import build_stages
 
 from .waiting import SECONDS
 

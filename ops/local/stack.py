@@ -40,6 +40,7 @@ class WorkerPlan(NamedTuple):
     name: str = "worker-1"
     stages: tuple[str, ...] = ()  # if this is empty, the worker runs every stage
     module: str = "memstream.ops"
+    processes: int | None = None  # None leaves it to the settings
 
     @classmethod
     def several(cls, count: int) -> list["WorkerPlan"]:
@@ -70,9 +71,10 @@ class Stack:
         console.print("Starting the stages and the API")
         self._urls: dict[Child, str] = {}
         self._workers = []
-        for name, stages, module in workers:
+        for name, stages, module, processes in workers:
             port, command = servers.port(name), [module, "worker", *(f"--stages={stage}" for stage in stages)]
-            self._workers.append(self._spawn(command, name, port, {"MEMSTREAM_METRICS_PORT": str(port)}))
+            own = {"MEMSTREAM_METRICS_PORT": str(port)} | ({"MEMSTREAM_PROCESSES": str(processes)} if processes else {})
+            self._workers.append(self._spawn(command, name, port, own))
         self._spawn(["memstream.ops", "api"], "api", api_port, {})
         for child, url in self._urls.items():
             child.wait_until(lambda url=url: is_ready(url))

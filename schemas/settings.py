@@ -134,6 +134,7 @@ class Settings(ApiSettings):
     kafka_oauth_extensions: SaslExtensions = ""
     kafka_oauth_ca_file: OptionalFile = None
     kafka_compression: Annotated[Literal["none", "gzip", "snappy", "lz4", "zstd"], _LOWER_CASE] = "lz4"
+    kafka_idle_fetch_seconds: float = Field(2, ge=0.01, le=5)
     kafka_max_message_bytes: int = Field(MAX_RECORD_BYTES + RECORD_OVERHEAD_BYTES, ge=SMALLEST_MESSAGE_LIMIT, lt=2**31)
 
     schema_registry_url: Annotated[str, _matching(rf"({_URL})(, ?({_URL}))*", "http://host:8081,http://host2:8081")] = (
@@ -186,6 +187,7 @@ class Settings(ApiSettings):
     partitions: PositiveInt = 4
     replication: PositiveInt = 1
     retention_hours: PositiveFloat = 168
+    processes: NonNegativeInt = 0  # 0 lets the worker choose
     batch_size: PositiveInt = 256
     failures_before_stop: NonNegativeInt = 10
     session_timeout_seconds: float = Field(15, ge=1, le=300)

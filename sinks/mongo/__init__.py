@@ -15,6 +15,7 @@ from .keys import Keys
 from .memories import Audits, Memories, Receipts
 from .meta import Meta
 from .mirror_backlog import MirrorBacklog
+from .stamps import Stamps
 
 
 class Mongo:
@@ -46,6 +47,7 @@ class Mongo:
         self.tombstones = Tombstones(self.database)
         self.erased_items = ErasedItems(self.database)
         self.mirror_backlog = MirrorBacklog(self.database)
+        self.stamps = Stamps(self.database)
         self.keys = Keys(self.database)
         self.meta = Meta(self.database)
 

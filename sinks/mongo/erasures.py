@@ -16,7 +16,8 @@ from .collection import Collection, Document, Page, guard, of_partition, owned_b
 
 Ends = Mapping[tuple[str, int], int]  # by topic and partition
 
-_FEW, _CACHED = 20, 50_000  # tombstones
+TOKENS = "tombstone_tokens"
+FEW_TOMBSTONES, _CACHED = 20, 50_000
 _UNSETTLED = {"settledAt": None, "recheckAt": None, "failed": {"$ne": True}}
 
 
@@ -37,15 +38,15 @@ class Tombstones(Collection[Tombstone]):
 
     def __init__(self, database: Any) -> None:
         super().__init__(database)
-        self._tokens = database["tombstone_tokens"]
+        self._tokens = database[TOKENS]
         self._cache: LRUCache[User, tuple[str, list[Tombstone]]] = LRUCache(_CACHED, lambda held: 1 + len(held[1]))
 
     async def of_users(self, users: Iterable[User]) -> list[Tombstone]:
         if not (users := set(users)):
             return []
         if not any(user in self._cache for user in users):
-            found = await self._find(owned_by(users), limit=_FEW)
-            if len(found) < _FEW:
+            found = await self._find(owned_by(users), limit=FEW_TOMBSTONES)
+            if len(found) < FEW_TOMBSTONES:
                 return sorted(found, key=lambda tombstone: tombstone.id)
         with guard():
             tokens = {row["_id"]: row["token"] async for row in self._tokens.find({"_id": owned_by(users)["userKey"]})}
@@ -55,7 +56,7 @@ class Tombstones(Collection[Tombstone]):
             loaded[tombstone.user].append(tombstone)
         for user, own in loaded.items():
             self._cache.pop(user, None)
-            if user.key in tokens and _FEW <= len(own) < _CACHED:
+            if user.key in tokens and FEW_TOMBSTONES <= len(own) < _CACHED:
                 self._cache[user] = tokens[user.key], own
         return [tombstone for own in (held | loaded).values() for tombstone in own]
 

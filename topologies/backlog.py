@@ -3,12 +3,18 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from faust.types import TP, Message
+from pydantic import ValidationError
 
+from ..schemas.base import Origin, Position
+from ..schemas.framing import KEY_HEADER, VALUE_HEADER
 from ..streams.record import Record
+
+_MAX_TRACEPARENT_BYTES = 512
 
 
 class Delivery(NamedTuple):
@@ -27,11 +33,17 @@ class Backlog:
         self._batch_size = batch_size
         self._queues: dict[TP, deque[Delivery]] = defaultdict(deque)
         self._filled = asyncio.Event()
+        self._added = asyncio.Event()
+
+    def add_messages(self, messages: Iterable[Message]) -> None:
+        self.add(Delivery(message, _record(message)) for message in messages)
 
     def add(self, deliveries: Iterable[Delivery]) -> None:
         for delivery in deliveries:
             self._queues[delivery.tp].append(delivery)
+        if self._queues:
             self._filled.set()
+            self._added.set()
 
     def is_full(self, tp: TP) -> bool:
         """Return whether the partition has enough waiting for this batch and for a look at the next."""
@@ -40,6 +52,17 @@ class Backlog:
     def peek(self) -> list[Delivery]:
         """Return what `take` would give now."""
         return [delivery for tp, share in self._shares().items() for delivery in islice(self._queues[tp], share)]
+
+    async def wait_for_any(self) -> None:
+        await self._filled.wait()
+
+    async def wait_for_batch(self, seconds: float) -> None:
+        """Return once a whole batch is waiting, or after `seconds`."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while seconds > 0 and sum(map(len, self._queues.values())) < self._batch_size:
+                    self._added.clear()
+                    await self._added.wait()
 
     async def take(self) -> list[Delivery]:
         await self._filled.wait()
@@ -53,10 +76,9 @@ class Backlog:
             self._filled.clear()
         return batch
 
-    def take_all(self) -> list[Delivery]:
-        queues, self._queues = self._queues, defaultdict(deque)
+    def clear(self) -> None:
+        self._queues.clear()
         self._filled.clear()
-        return [delivery for queue in queues.values() for delivery in queue]
 
     def _shares(self) -> dict[TP, int]:
         """Share the batch equally between partitions, and give what a short queue leaves to the longer ones."""
@@ -66,3 +88,18 @@ class Backlog:
             shares[tp] = min(len(self._queues[tp]), room // (len(waiting) - place))
             room -= shares[tp]
         return shares
+
+
+def _record(message: Message) -> Record:
+    position = Position(topic=message.topic, partition=message.partition, offset=message.offset)
+    timestamp = message.timestamp
+    if not message.headers:
+        return Record(position, message.value, timestamp, None, message.key)
+    headers = dict(message.headers)  # pyright: ignore[reportCallIssue, reportArgumentType]
+    traceparent = (headers.get("traceparent") or b"")[:_MAX_TRACEPARENT_BYTES].decode(errors="replace")
+    if replayed := headers.get(Origin.HEADER):
+        with suppress(ValidationError):  # a producer's own header of that name
+            origin = Origin.model_validate_json(replayed)
+            position, timestamp = origin.position, origin.timestamp
+    schemas = headers.get(VALUE_HEADER), headers.get(KEY_HEADER)
+    return Record(position, message.value, timestamp, traceparent or None, message.key, *schemas)

@@ -1,17 +1,13 @@
 """One stage as a Faust app, with a consumer group of its own, so that a slow stage stalls no other."""
 
 import asyncio
+import time
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
-from faust.types import Message
-from pydantic import ValidationError
 
-from ..schemas.base import Origin, Position
-from ..schemas.framing import KEY_HEADER, VALUE_HEADER
 from ..schemas.settings import Settings
 from ..sinks.kafka.connection import bootstrap_servers, tls_context
 from ..sinks.kafka.oauth import token_provider
@@ -23,8 +19,8 @@ from .batch_loop import BatchLoop
 from .faust_fixes import BatchApp
 from .retention import RetentionWatch
 
-_BATCH_WAIT_SECONDS, _SLOW_BATCH_WAIT_SECONDS = 0.03, 0.5
-_MAX_TRACEPARENT_BYTES = 512
+_BATCH_GAP_SECONDS = 0.03  # between the starts of two batches, unless the second is full
+_SLOW_BATCH_WAIT_SECONDS = 0.5
 
 
 class StageApp:
@@ -33,8 +29,6 @@ class StageApp:
         self.name = stage.name
         self._stage = stage
         size = min(settings.batch_size, stage.batch_limit or settings.batch_size)
-        # A slow stage works on a batch's records side by side, so it gains by waiting for a few more.
-        wait = _SLOW_BATCH_WAIT_SECONDS if stage.batch_limit else _BATCH_WAIT_SECONDS
         self._loop = BatchLoop(stage, stores.publisher, settings, self._next_records)
         self._retention = RetentionWatch(stage.name, stores)
         self._backlog = Backlog(size)
@@ -43,6 +37,8 @@ class StageApp:
         self._agent_died = False
         self.app = BatchApp(
             settings.group(stage.name),
+            self._backlog,
+            settings.kafka_idle_fetch_seconds,
             broker=[f"kafka://{server}" for server in bootstrap_servers(settings)],
             broker_client_id="memstream",
             broker_credentials=_credentials(settings),
@@ -53,39 +49,39 @@ class StageApp:
             broker_request_timeout=max(90, settings.rebalance_timeout_seconds + 5),
             broker_max_poll_interval=2_000_000,  # an outage longer than this would wedge the consumer for good
             broker_max_poll_records=settings.batch_size,
-            stream_buffer_maxsize=settings.batch_size,
             stream_recovery_delay=0,
             topic_allow_declare=False,
             topic_disable_leader=True,
             web_enabled=False,
         )
-        # Values stay raw, since one that Faust cannot decode would stall the batch for good.
         names = [settings.topic(topic) for topic in settings.inputs(stage.name)]
-        channel = self.app.topic(*names, key_serializer="raw", value_serializer="raw")
 
         async def agent(stream: Any) -> None:
-            consumer = self.app.batch_consumer
-            consumer.is_full = self._backlog.is_full
+            """The stream subscribes to the topics. Their records reach the backlog a whole fetch at a time."""
             try:
                 async with asyncio.TaskGroup() as group:
                     working = group.create_task(self._work())
-                    async for events in stream.noack_take(size, within=wait):
-                        self._backlog.add(Delivery(event.message, _record(event.message)) for event in events)
+                    async for _ in stream:
+                        raise RuntimeError("a record went past the backlog")
                     working.cancel()
             finally:
-                for message, _ in self._backlog.take_all():
-                    consumer.ack(message)
                 # Faust would restart the agent past the batch that it held. The worker must end instead.
                 self._agent_died = not self._stopping
 
-        self.app.agent(channel, name=stage.name)(agent)
+        self.app.agent(self.app.topic(*names), name=stage.name)(agent)
 
     def _next_records(self) -> list[Record]:
         return [record for _, record in self._backlog.peek()]
 
     async def _work(self) -> None:
+        started = 0.0
         try:
             while True:
+                await self._backlog.wait_for_any()
+                # A slow stage works on a batch's records side by side, so it gains by waiting for a few more.
+                gap = started + _BATCH_GAP_SECONDS - time.monotonic()
+                await self._backlog.wait_for_batch(_SLOW_BATCH_WAIT_SECONDS if self._stage.batch_limit else gap)
+                started = time.monotonic()
                 await self._handle(await self._backlog.take())
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
@@ -93,24 +89,19 @@ class StageApp:
             raise RuntimeError("a stage was cancelled from within") from error  # or the task group would not notice
 
     async def _handle(self, batch: Sequence[Delivery]) -> None:
-        consumer = self.app.batch_consumer
-        try:
-            # One batch can hold messages from both sides of a rebalance.
-            owned = [delivery for delivery in batch if self.app.still_owns(delivery.message)]
-            messages, records = [message for message, _ in owned], [record for _, record in owned]
-            if not messages or self._agent_died:
-                return
-            if messages[0].generation_id != self._generation:
-                self._generation = messages[0].generation_id
-                self._stage.drop_caches()
-                self._retention.drop_caches()
+        owned = [delivery for delivery in batch if self.app.still_owns(delivery.message)]
+        messages, records = [message for message, _ in owned], [record for _, record in owned]
+        if not messages or self._agent_died:
+            return
+        if messages[0].generation_id != self._generation:
+            self._generation = messages[0].generation_id
+            self._stage.drop_caches()
+            self._retention.drop_caches()
+        with self.app.batch_consumer.holding(messages):
             self._stage.look_ahead(records, self._next_records())
             check = partial(self._retention.check, messages)
             if await self._loop.run(records, lambda: self.app.still_owns(messages[0]), check):
-                consumer.finish(messages)
-        finally:
-            for message, _ in batch:
-                consumer.ack(message)
+                self.app.batch_consumer.finish(messages)
 
     async def start(self) -> None:
         await self.app.start()
@@ -150,16 +141,3 @@ def _credentials(settings: Settings) -> OAuthCredentials | SASLCredentials | SSL
             ssl_context=context,
         )
     return SSLCredentials(context) if context else None
-
-
-def _record(message: Message) -> Record:
-    headers = dict(message.headers or ())  # pyright: ignore[reportCallIssue, reportArgumentType]
-    traceparent = (headers.get("traceparent") or b"")[:_MAX_TRACEPARENT_BYTES].decode(errors="replace")
-    position = Position(topic=message.topic, partition=message.partition, offset=message.offset)
-    timestamp = message.timestamp
-    if replayed := headers.get(Origin.HEADER):
-        with suppress(ValidationError):  # a producer's own header of that name
-            origin = Origin.model_validate_json(replayed)
-            position, timestamp = origin.position, origin.timestamp
-    schemas = headers.get(VALUE_HEADER), headers.get(KEY_HEADER)
-    return Record(position, message.value, timestamp, traceparent or None, message.key, *schemas)

@@ -90,8 +90,11 @@ class Servers:
         topics = [settings.topic(topic) for topic in Topic]
         command = [sys.executable, "-m", f"{__package__}.memory_broker", address, *topics]
         self._supervisor.spawn("memory-broker", command).wait_until(address.exists)
-        partitions = {"MEMSTREAM_PARTITIONS": str(MEMORY_BROKER_PARTITIONS)}
-        return OPEN_KAFKA | partitions | {"KAFKA_BOOTSTRAP_SERVERS": address.read_text()}
+        return OPEN_KAFKA | {
+            "KAFKA_BOOTSTRAP_SERVERS": address.read_text(),
+            "MEMSTREAM_PARTITIONS": str(MEMORY_BROKER_PARTITIONS),
+            "MEMSTREAM_KAFKA_IDLE_FETCH_SECONDS": "0.25",  # it holds a fetch to the end, even if records come
+        }
 
     def kafka(self, listeners: Mapping[str, int] = {}, extra: Mapping[str, object] = {}) -> dict[str, str]:
         """Start Kafka. `listeners` adds ports by listener name, and `extra` adds broker properties."""

@@ -5,6 +5,7 @@ from functools import cache
 
 from ..cognition.embedding.embedder import Embedder, model_name
 from ..cognition.embedding.loading import load_embedder
+from ..cognition.embedding.pooling import PooledSentences
 from ..cognition.embedding.recent import RecentVectors
 from ..cognition.reading.local import LocalReader
 from ..cognition.reading.reader import SegmentReader
@@ -26,21 +27,21 @@ from ..streams.stage import Stage
 def build_stages(names: Collection[StageName], stores: Stores, embedder: Embedder | None = None) -> list[Stage]:
     """This is where the stages are given their embedder, reader and judge. Only what `names` needs is loaded."""
     settings = stores.settings
-    load = cache(lambda: RecentVectors(embedder or load_embedder(settings)))
+    of_sentences = cache(lambda: RecentVectors(embedder or load_embedder(settings)))
 
-    def formation(encoder: Encoder) -> Stage:
-        return Formation(stores, encoder, *_reader_and_resolver(LocalReader(settings, encoder.embed), settings))
+    def encoder() -> Encoder:
+        return Encoder(PooledSentences(of_sentences()))
 
-    def graph_sink(encoder: Encoder) -> Stage:
-        return GraphSink(stores, encoder, LocalReader(settings, encoder.embed), FittedJudge(model_name(settings)))
+    def reader() -> LocalReader:
+        return LocalReader(settings, Encoder(of_sentences()).embed)
 
     builders: dict[StageName, Callable[[], Stage]] = {
         StageName.INTAKE: lambda: Intake(stores),
         StageName.COMMANDS: lambda: Commands(stores),
-        StageName.CHAIN_BREAK: lambda: ChainBreak(stores, Encoder(load())),
-        StageName.FORMATION: lambda: formation(Encoder(load())),
-        StageName.GRAPH: lambda: graph_sink(Encoder(load())),
-        StageName.BLOBS: lambda: BlobSink(stores, Encoder(load())),
+        StageName.CHAIN_BREAK: lambda: ChainBreak(stores, encoder()),
+        StageName.FORMATION: lambda: Formation(stores, encoder(), *_reader_and_resolver(reader(), settings)),
+        StageName.GRAPH: lambda: GraphSink(stores, encoder(), reader(), FittedJudge(model_name(settings))),
+        StageName.BLOBS: lambda: BlobSink(stores, encoder()),
     }
     return [build() for name, build in builders.items() if name in names]
 

@@ -7,7 +7,8 @@ from ...schemas.events import Event
 from ...schemas.memories import Memory
 from ..language.frequency import rank
 from ..language.text import content_words, is_content_word, sentences, stem, words
-from ..reading.own_words import own_sentences, tidy, without_our_context, without_pasted
+from ..language.tidying import tidy
+from ..reading.own_words import own_sentences, without_our_context, without_pasted
 
 _COMMON_WORDS = 300  # as when a segment is rebuilt after an erasure
 _MAX_CHARS = 200_000  # of one event

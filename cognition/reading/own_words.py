@@ -5,6 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..language.text import sentences, words
+from ..language.tidying import MARKUP, tidy
 
 _MAX_SENTENCES = 200  # of one message
 _MAX_LEAD_IN_WORDS = 30
@@ -24,13 +25,6 @@ _PASTED = re.compile(
     re.MULTILINE,
 )
 _QUOTATION = re.compile(r"""["“„«][^"“”„«»]+["“”»]\W*""")
-_MARKUP = re.compile(r"^(?:[-*•]|#{1,6}|\d{1,2}[.)]) +|\*\*")
-_PREAMBLE = re.compile(
-    r"^(?:(?:well|oh|ah|um+|uh|hmm+|wow|hey|hi|hello|ok|okay|so|look|anyway|by the way|btw|you know|you see|excuse me"
-    r"|thanks|thank you|good (?:morning|afternoon|evening)|different subject)[,:] |(?:and|but|so) ){1,3}"
-    r"(?=\w\S* \S+ \S)",
-    re.IGNORECASE,
-)
 _COLON = re.compile(r": |：")
 # "My daughter turns 6 in March, any party ideas" states something, and then asks.
 _REQUEST = re.compile(
@@ -70,7 +64,7 @@ def own_sentences(text: str) -> list[Sentence]:
     """Return the sentences in order, less quotations. A request that follows a statement is a sentence of its own."""
     found = []
     for sentence in islice(dict.fromkeys(sentences(without_pasted(text))), _MAX_SENTENCES):
-        is_listed, sentence = bool(_MARKUP.match(sentence)), tidy(sentence)
+        is_listed, sentence = bool(MARKUP.match(sentence)), tidy(sentence)
         if words(sentence) and not _QUOTATION.fullmatch(sentence):
             found += [Sentence(part, _lead_in(part), is_listed) for part in _split_request(sentence)]
     return found
@@ -82,13 +76,6 @@ def added_clauses(sentence: str) -> list[re.Match[str]]:
         return []
     joints = list(_ADDED.finditer(sentence[:1_000]))[-_MAX_ADDED:]
     return [joint for joint in joints if sentence.count(" ", 0, joint.start()) >= _RUN_ON_WORDS]
-
-
-def tidy(sentence: str) -> str:
-    """Remove list marks, and openings such as "By the way,"."""
-    whole = " ".join(sentence.split())
-    bare = _PREAMBLE.sub("", _MARKUP.sub("", whole)) or whole
-    return bare if bare == whole or not bare.partition(" ")[0].islower() else bare[0].upper() + bare[1:]
 
 
 def _lead_in(sentence: str) -> str | None:

@@ -11,7 +11,8 @@ from ...schemas.events import Event
 from ..language.frequency import rarity
 from ..language.small_talk import informative_words
 from ..language.text import FILLER_WORDS, STOP_WORDS, clip, sentences, stem, words
-from .own_words import tidy, without_our_context, without_pasted
+from ..language.tidying import tidy, with_full_stop
+from .own_words import without_our_context, without_pasted
 
 MAX_SUMMARY_CHARS = 600
 MAX_ENTITIES = 20
@@ -123,7 +124,7 @@ def _choose(candidates: Sequence[_Sentence], most: int, enough_words: int) -> li
 def _write(chosen: Sequence[_Sentence]) -> str:
     parts = []
     for speaker, run in groupby(chosen, lambda sentence: sentence.speaker):
-        said = " ".join(sentence.text + ("." if sentence.text[-1].isalnum() else "") for sentence in run)
+        said = " ".join(with_full_stop(sentence.text) for sentence in run)
         parts.append(f"{speaker}: {said}" if speaker else said)
     return " ".join(parts)
 

@@ -132,7 +132,7 @@ def job(
 def _show_merges(env: Environment) -> None:
     from ..consolidation import planned_merges
 
-    merges = env.run(planned_merges(env.stores, env.load_encoder()))
+    merges = env.run(planned_merges(env.stores, env.load_storing_encoder()))
     rows = [
         ["/".join(keeper.user), keeper.content, other.content, f"{similarity:.2f}"]
         for keeper, other, similarity in merges

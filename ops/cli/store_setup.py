@@ -80,7 +80,7 @@ def reindex(env: Environment, restart: Restart = False) -> None:
     """Rebuild Milvus, the graph and the Redis windows from MongoDB. Stop the workers before changing the model."""
     from ..reindex import reindex as rebuild
 
-    rebuilt = env.run(rebuild(env.stores, env.load_encoder(), restart=restart))
+    rebuilt = env.run(rebuild(env.stores, env.load_storing_encoder(), restart=restart))
     output.print(f"Users rebuilt: {rebuilt.users:,}, with {rebuilt.vectors:,} vectors, their graphs and their windows.")
 
 

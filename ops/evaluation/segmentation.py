@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, PositiveInt, model_validator
 
 from ...cognition.embedding.embedder import Embedder, Vector
 from ...cognition.embedding.loading import load_embedder
+from ...cognition.embedding.pooling import for_stored_texts
 from ...cognition.segmenting.boundaries import Boundary, find_boundaries
 from ...schemas.events import Event
 from ...schemas.settings import Settings
@@ -50,7 +51,8 @@ def evaluate(path: Path, settings: Settings) -> SegmentationScores:
 
 def embed(dialogues: Sequence[Dialogue], embedder: Embedder) -> list[Labelled]:
     threads = [(as_events(dialogue.turns), frozenset(accumulate(dialogue.segments[:-1]))) for dialogue in dialogues]
-    return [Labelled(events, embedder.embed([e.embedded_text for e in events]), breaks) for events, breaks in threads]
+    pooled = for_stored_texts(embedder)
+    return [Labelled(events, pooled.embed([e.embedded_text for e in events]), breaks) for events, breaks in threads]
 
 
 def score(labelled: Sequence[Labelled], found: Sequence[Sequence[Boundary]]) -> SegmentationScores:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...cognition.reading.own_words import tidy
+from ...cognition.language.tidying import tidy
 from ...cognition.reading.selector import FRAMES, KINDS
 
 EXAMPLES = Path(__file__).with_name("examples")

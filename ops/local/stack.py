@@ -121,9 +121,11 @@ def throwaway_stack(
 ) -> Iterator[Stack]:
     folder = Path(tempfile.mkdtemp(prefix="memstream-stack-"))
     with Supervisor(folder, throwaway=True) as supervisor:
-        yield Stack(
-            supervisor, {**overrides, **_THROWAWAY, "MEMSTREAM_BLOB_DIR": str(folder / "blobs")}, broker, workers
-        )
+        yield Stack(supervisor, throwaway_settings(overrides, folder), broker, workers)
+
+
+def throwaway_settings(overrides: Mapping[str, str], folder: Path) -> dict[str, str]:
+    return {**overrides, **_THROWAWAY, "MEMSTREAM_BLOB_DIR": str(folder / "blobs")}
 
 
 def is_ready(url: str) -> bool:

@@ -24,7 +24,7 @@ def tokens_of(sentence: str) -> list[str]:
 
 def token_features(said: Sequence[str]) -> Vector:
     """Return a row for each token: its word's fixed vector, and its form."""
-    return np.stack([_features(token) for token in said])
+    return np.array([_features(token) for token in said])
 
 
 @by_word

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import chain
 
 from ...schemas.events import Event
 from ...schemas.facts import Category, Description, Statement
@@ -12,7 +13,7 @@ from .failures import failed_calls
 from .own_words import own_sentences
 from .quality import score_importance
 from .reader import FindRelated, Reading, SegmentReader
-from .scoring import Message, awaiting_vectors, rescore, score_by_words, score_sentence
+from .scoring import Message, Unscored, awaiting_vectors, rescore, score_by_words, score_sentences
 from .selector import load_selector
 from .statements import choose_statements, describe
 from .summary import summarise
@@ -41,23 +42,25 @@ class LocalReader(SegmentReader):
     async def read(
         self, segments: Mapping[str, Sequence[Event]], related: FindRelated | None = None
     ) -> dict[str, Reading]:
-        scored = await asyncio.to_thread(
-            lambda: {k: score_by_words(own, self._selector) for k, own in segments.items()}
-        )
-        vectors = await self._embed(part.text for messages in scored.values() for part in awaiting_vectors(messages))
-        return await asyncio.to_thread(lambda: {k: self._read(own, scored[k], vectors) for k, own in segments.items()})
+        scored = await asyncio.to_thread(score_by_words, list(segments.values()), self._selector)
+        undecided = awaiting_vectors(chain(*scored))
+        vectors = await self._embed(sentence.text for sentence in undecided)
 
-    def _read(self, events: Sequence[Event], messages: Sequence[Message], vectors: Mapping[str, Vector]) -> Reading:
-        for sentence in awaiting_vectors(messages):
-            rescore(sentence, vectors, self._selector)
+        def finish() -> dict[str, Reading]:
+            rescore(undecided, vectors, self._selector)
+            return {key: self._read(segments[key], own) for key, own in zip(segments, scored, strict=True)}
+
+        return await asyncio.to_thread(finish)
+
+    def _read(self, events: Sequence[Event], messages: Sequence[Message]) -> Reading:
         chosen = choose_statements(messages, english_vectors=not self._selector.is_multilingual)
         distinct = {(said.event_id, said.content): said for said in (*chosen, *failed_calls(events))}
         order = {event.event_id: place for place, event in enumerate(events)}
         return reading_of(events, sorted(distinct.values(), key=lambda said: order[said.event_id]), self.name)
 
     def describe(self, text: str, vector: Vector, time: datetime, category: Category | None) -> Description:
-        whole = score_sentence(text, "user", self._selector)
-        rescore(whole, {text: vector}, self._selector)
+        (whole,) = score_sentences([Unscored(text)], self._selector)
+        rescore([whole], {text: vector}, self._selector)
         finder, sentences = TripleFinder(), [] if category == "lesson" else own_sentences(text)
         own_vector = whole.vector if len(sentences) == 1 and not self._selector.is_multilingual else None
         triples = [triple for sentence in sentences for triple in finder.read(sentence.text, THE_USER, own_vector)]

@@ -1,7 +1,9 @@
 """Scores the sentences of a segment's messages with the selector."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 from ...schemas.events import Event
 from ...schemas.memories import SURELY_HEALTH
@@ -13,6 +15,7 @@ from .selector import Scores, Selector
 _WORTH_EMBEDDING = {"user": 0.04, "agent": 0.15}  # by words alone
 _FILLER, _CONTRASTING_FILLER = 0.4, 0.1
 _SURELY_INSTRUCTS = 0.6
+_QUESTION_MARKS = ("?", "？")
 
 
 @dataclass
@@ -27,7 +30,7 @@ class Scored:
 
     @property
     def asks(self) -> bool:
-        return self.text.endswith(("?", "？"))
+        return self.text.endswith(_QUESTION_MARKS)
 
     @property
     def is_health(self) -> bool:
@@ -44,55 +47,75 @@ class Message:
     sentences: list[Scored]
 
 
-def score_by_words(events: Sequence[Event], selector: Selector) -> list[Message]:
+class Unscored(NamedTuple):
+    text: str
+    role: str = "user"
+    answers: bool = False
+    lead_in: str | None = None
+
+
+def score_by_words(segments: Sequence[Sequence[Event]], selector: Selector) -> list[list[Message]]:
+    """All the segments' sentences are scored together, which costs a third of scoring them one by one."""
+    found = [list(_sentences_in(events, selector)) for events in segments]
+    scored = iter(score_sentences([one for messages in found for _, own in messages for one in own], selector))
+    return [[Message(event, list(islice(scored, len(own)))) for event, own in messages] for messages in found]
+
+
+def _sentences_in(events: Sequence[Event], selector: Selector) -> Iterator[tuple[Event, list[Unscored]]]:
     """Only people's and agents' own words are read. A system prompt and a tool's output state nothing."""
-    messages: list[Message] = []
+    asker: Event | None = None
     for event in events:
         if not (event.is_user_message or (event.role == "agent" and event.type != "observation")):
             continue
-        before = messages[-1] if messages and not is_one_speaker(messages[-1].event, event) else None
-        answers, scored = bool(before and before.sentences and before.sentences[-1].asks), []
+        answers, own = bool(asker and not is_one_speaker(asker, event)), []
         for text, lead_in, is_listed in own_sentences(event.content):
-            if is_listed and event.role == "agent":  # its lists are advice, and most of a long answer
-                continue
-            text = _without_filler(text, selector) if event.role == "user" else text
-            scored.append(score_sentence(text, event.role, selector, answers=answers and not scored))
-            if lead_in and event.role == "user":
-                scored[-1].lead_in = score_sentence(lead_in, event.role, selector)
-        messages.append(Message(event, scored))
-    return messages
+            if event.role == "user":
+                own.append(Unscored(_without_filler(text, selector), "user", answers and not own, lead_in))
+            elif not is_listed:  # an agent's lists are advice, and most of a long answer
+                own.append(Unscored(text, event.role, answers and not own))
+        asker = event if own and own[-1].text.endswith(_QUESTION_MARKS) else None
+        yield event, own
 
 
 def _without_filler(text: str, selector: Selector) -> str:
     """Cut the clauses that tell nothing off the end of a run-on sentence."""
     for joint in reversed(added_clauses(text)):
-        clause = text[joint.end() :]
-        if selector.score(selector.read_words(clause), None, answers=False).keep >= (
-            _CONTRASTING_FILLER if joint["contrast"] else _FILLER
-        ):
+        (scores,) = selector.score(selector.read_words([text[joint.end() :]]), [False])
+        if scores.keep >= (_CONTRASTING_FILLER if joint["contrast"] else _FILLER):
             break
         text = text[: joint.start()]
     return text
 
 
-def score_sentence(text: str, role: str, selector: Selector, *, answers: bool = False) -> Scored:
+def score_sentences(sentences: Sequence[Unscored], selector: Selector) -> list[Scored]:
     """The words of another language are left out where the sentence's vector can speak for them."""
-    words = None if selector.is_multilingual and not is_english(text) else selector.read_words(text)
-    scores = selector.score(words, None, answers=answers)
-    chance = scores.lesson if role == "agent" else max(scores.keep, 1 - scores.frames["none"])
-    is_open = words is None or chance >= _WORTH_EMBEDDING[role]
-    return Scored(text, words, answers, scores, needs_vector=bool(selector.dimensions) and is_open)
+    if not sentences:
+        return []
+    readable = list({one.text: 0 for one in sentences if not selector.is_multilingual or is_english(one.text)})
+    words_of = dict(zip(readable, selector.read_words(readable), strict=True))
+    words = [words_of.get(one.text) for one in sentences]
+    all_scores = selector.score(words, [one.answers for one in sentences])
+    lead_ins = iter(score_sentences([Unscored(one.lead_in) for one in sentences if one.lead_in], selector))
+    scored, reads_vectors = [], bool(selector.dimensions)
+    for one, own_words, scores in zip(sentences, words, all_scores, strict=True):
+        chance = scores.lesson if one.role == "agent" else max(scores.keep, 1 - scores.frames["none"])
+        needs_vector = reads_vectors and (own_words is None or chance >= _WORTH_EMBEDDING[one.role])
+        lead_in = next(lead_ins) if one.lead_in else None
+        scored.append(Scored(one.text, own_words, one.answers, scores, lead_in, needs_vector))
+    return scored
 
 
-def awaiting_vectors(messages: Sequence[Message]) -> Iterator[Scored]:
-    for sentence in (sentence for message in messages for sentence in message.sentences):
-        yield from (part for part in (sentence, sentence.lead_in) if part and part.needs_vector)
+def awaiting_vectors(messages: Iterable[Message]) -> list[Scored]:
+    parts = (part for message in messages for one in message.sentences for part in (one, one.lead_in))
+    return [part for part in parts if part and part.needs_vector]
 
 
-def rescore(sentence: Scored, vectors: Mapping[str, Vector], selector: Selector) -> None:
+def rescore(sentences: Sequence[Scored], vectors: Mapping[str, Vector], selector: Selector) -> None:
     if selector.dimensions:
-        sentence.vector = vectors[sentence.text]
-        sentence.scores = selector.score(sentence.words, sentence.vector, answers=sentence.answers)
+        own = [vectors[one.text] for one in sentences]
+        all_scores = selector.score([one.words for one in sentences], [one.answers for one in sentences], own)
+        for sentence, vector, scores in zip(sentences, own, all_scores, strict=True):
+            sentence.vector, sentence.scores = vector, scores
 
 
 def is_one_speaker(one: Event, other: Event) -> bool:

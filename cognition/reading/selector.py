@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
 
+from ...schemas.base import in_parts
 from ...schemas.errors import SetupError, one_line
 from ...schemas.settings import Settings
 from ..embedding.embedder import Vector
@@ -21,6 +22,7 @@ from .features import token_features, tokens_of
 
 SHIPPED = Path(__file__).parents[1] / "data" / "selector.npz"
 ENGLISH_EMBEDDER = "all-minilm-l6-v2"
+_SENTENCES_PER_RUN = 32  # a larger run falls out of the processor's cache
 
 Kind = Literal["profile", "health", "instruction", "past", "upcoming"]
 # How a sentence marks other text as not the speaker's own: not at all, what follows it, what precedes it, or all
@@ -60,34 +62,55 @@ class Selector:
     def is_multilingual(self) -> bool:
         return self.dimensions is not None and self.embedder != ENGLISH_EMBEDDER
 
-    def read_words(self, sentence: str) -> Vector:
-        said = tokens_of(sentence)
-        learnt = self._weights["frequent.weight"][:, [self._rows.get(token.lower(), 0) for token in said]]
-        state = np.maximum(self._layer("token", token_features(said)) + learnt, 0)
-        for name in ("near", "wider"):
-            padded = np.concatenate([edge := np.zeros_like(state[:, :1]), state, edge], axis=1)
-            window = np.concatenate([padded[:, :-2], state, padded[:, 2:]], axis=2)
-            state = state + np.maximum(self._layer(name, window), 0)
-        return self._layer("pooled", np.concatenate([state.max(1), state.mean(1)], axis=1)[:, None])
+    def read_words(self, sentences: Sequence[str]) -> list[Vector]:
+        """Return what each sentence's words add to each network's hidden layer."""
+        runs = (self._read_run([tokens_of(one) for one in run]) for run in in_parts(sentences, _SENTENCES_PER_RUN))
+        return [words for run in runs for words in run.swapaxes(0, 1)]
 
-    def score(self, words: Vector | None, vector: Vector | None, *, answers: bool) -> Scores:
-        """`words` is from `read_words`. `answers` says that the sentence follows somebody else's question."""
-        hidden = self._layer("situation", np.array([[answers, words is None]], dtype=np.float32))
-        hidden += 0 if words is None else words
-        hidden += 0 if vector is None else self._layer(self._of_vector, vector[None])
-        odds = self._layer("output", np.maximum(hidden, 0)).mean((0, 1), dtype=np.float64)
-        keep, lesson, leans = probability(odds[:3]).tolist()
-        kinds, frames = odds[3 : -len(FRAMES)], odds[-len(FRAMES) :]
-        return Scores(keep, lesson, leans, _shares(KINDS, kinds), _shares(FRAMES, frames))
+    def _read_run(self, sentences: Sequence[list[str]]) -> Vector:
+        """The sentences lie end to end, with a row of zeros at each edge, so that no convolution sees across one."""
+        distinct = {token: place for place, token in enumerate({token: 0 for said in sentences for token in said})}
+        learnt = self._weights["frequent.weight"][:, [self._rows.get(token.lower(), 0) for token in distinct]]
+        of_tokens = np.maximum(self._layer("token", token_features(list(distinct))) + learnt, 0)
+        lengths = np.array([len(said) for said in sentences])
+        edges = np.concatenate([[0], np.cumsum(lengths + 1)])
+        state = of_tokens[:, [0, *(place for said in sentences for place in (*map(distinct.__getitem__, said), 0))]]
+        state[:, edges] = 0
+        for name in ("near", "wider"):
+            window = np.concatenate([state[:, :-2], state[:, 1:-1], state[:, 2:]], axis=2)
+            state[:, 1:-1] += np.maximum(self._layer(name, window), 0)
+            state[:, edges] = 0
+        # No value is below zero, so an edge changes neither the highest nor the sum.
+        highest, total = (combine.reduceat(state, edges[:-1], axis=1) for combine in (np.maximum, np.add))
+        return self._layer("pooled", np.concatenate([highest, total / lengths[:, None].astype(np.float32)], axis=2))
+
+    def score(
+        self, words: Sequence[Vector | None], answers: Sequence[bool], vectors: Sequence[Vector] = ()
+    ) -> list[Scores]:
+        """`words` is from `read_words`. `answers` says whether each sentence follows somebody else's question."""
+        if not words:
+            return []
+        situations = [[answer, own is None] for own, answer in zip(words, answers, strict=True)]
+        hidden = self._layer("situation", np.array(situations, dtype=np.float32))
+        if read := {place: own for place, own in enumerate(words) if own is not None}:
+            hidden[:, list(read)] += np.array(list(read.values())).swapaxes(0, 1)
+        if vectors:
+            hidden += self._layer(self._of_vector, np.array(vectors))
+        odds = self._layer("output", np.maximum(hidden, 0)).mean(0, dtype=np.float64)
+        kinds, frames = _shares(KINDS, odds[:, 3 : -len(FRAMES)]), _shares(FRAMES, odds[:, -len(FRAMES) :])
+        rows = zip(probability(odds[:, :3]).tolist(), kinds, frames, strict=True)
+        return [Scores(keep, lesson, leans, kind, frame) for (keep, lesson, leans), kind, frame in rows]
 
     def _layer(self, name: str, inputs: Vector) -> Vector:
         """Return a result for each network and each row of the inputs."""
-        return inputs @ self._weights[f"{name}.weight"].swapaxes(1, 2) + self._weights[f"{name}.bias"][:, None]
+        result = inputs @ self._weights[f"{name}.weight"].swapaxes(1, 2)
+        result += self._weights[f"{name}.bias"][:, None]
+        return result
 
 
-def _shares(names: Sequence[T], odds: np.ndarray) -> dict[T, float]:
-    raised = np.exp(odds - odds.max())
-    return dict(zip(names, (raised / raised.sum()).tolist(), strict=True))
+def _shares(names: Sequence[T], odds: np.ndarray) -> list[dict[T, float]]:
+    raised = np.exp(odds - odds.max(axis=1, keepdims=True))
+    return [dict(zip(names, row, strict=True)) for row in (raised / raised.sum(axis=1, keepdims=True)).tolist()]
 
 
 def load_selector(settings: Settings) -> Selector:

@@ -54,7 +54,10 @@ def choose_statements(messages: Sequence[Message], *, english_vectors: bool) -> 
             if any(_frame(sentence) == "role" for sentence in message.sentences):
                 in_role.add(event.name)
             speaker = Entity(name=event.name, kind="Identities") if event.name and event.name.strip() else THE_USER
-            found = [finder.read(s.text, speaker, s.vector if english_vectors else None) for s in own]
+            found = [
+                finder.read(s.text, speaker, s.vector if english_vectors else None, names_only=_is_never_kept(s))
+                for s in own
+            ]
             finder.end_message()
             judged = [(s, triples, _is_worth_keeping(s, triples)) for s, triples in zip(own, found, strict=True)]
             passages = passages_of(judged, _question_before(messages, place))
@@ -88,6 +91,10 @@ def _question_before(messages: Sequence[Message], place: int) -> tuple[Event, Sc
     if not place or is_one_speaker((before := messages[place - 1]).event, messages[place].event):
         return None
     return next(((before.event, sentence) for sentence in reversed(before.sentences[-2:]) if sentence.asks), None)
+
+
+def _is_never_kept(sentence: Scored) -> bool:
+    return sentence.scores.keep < _KEEP_WITH_TRIPLE  # the lowest of the thresholds
 
 
 def _is_worth_keeping(sentence: Scored, triples: Sequence[Triple]) -> bool:

@@ -36,8 +36,11 @@ class TripleFinder:
     def hear_agent(self, text: str) -> None:
         self._context.hear_agent(text)
 
-    def read(self, sentence: str, speaker: Entity, vector: Vector | None) -> list[Triple]:
-        """`vector` is the sentence's, from all-MiniLM-L6-v2."""
+    def read(self, sentence: str, speaker: Entity, vector: Vector | None, *, names_only: bool = False) -> list[Triple]:
+        """`vector` is the sentence's, from all-MiniLM-L6-v2.
+
+        `names_only` is for a sentence that will not be kept, and matters only for what a later one may point back at.
+        """
         self._sentences += 1
         if self._sentences > _MAX_SENTENCES:
             return []
@@ -49,7 +52,7 @@ class TripleFinder:
             triples = list(read_people(text, speaker))
             if asserted:
                 triples += read_equation(text, speaker)
-                triples += self._asserted(self._as_answer(text), vector, triples)
+                triples += [] if names_only else self._asserted(self._as_answer(text), vector, triples)
             context.notice(text)
             context.stem = ""
             for triple in filter(_is_sound, triples):

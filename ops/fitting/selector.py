@@ -36,7 +36,7 @@ def embed_examples(examples: Sequence[Example]) -> Vectors:
 def print_figures(selector: Selector, examples: Sequence[Example], vectors: Vectors) -> None:
     said, wanted, right = Counter[str](), Counter[str](), Counter[str]()
     for text, labels, *_, answers in examples:
-        scores = selector.score(selector.read_words(text), vectors[selector.embedder][text], answers=answers)
+        (scores,) = selector.score(selector.read_words([text]), [answers], [vectors[selector.embedder][text]])
         for label, names, shares in (
             (labels.keep, ("", "keep"), (0.5, scores.keep)),
             (labels.lesson, ("", "lesson"), (0.5, scores.lesson)),

@@ -150,7 +150,7 @@ services:
 
   worker:
     <<: *memstream
-    command: [worker]
+    command: [worker, --processes, "1"]  # the replicas share one machine
     deploy:
       replicas: ${WORKERS:-2}
     healthcheck:

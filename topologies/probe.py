@@ -8,6 +8,7 @@ from ..schemas import metrics
 from ..schemas.base import utc_now
 from ..schemas.errors import Outage, SetupError
 from ..schemas.topics import Job, StageName
+from ..sinks.kafka.cluster import Offsets
 from ..sinks.kafka.publisher import Outgoing
 from ..sinks.mongo.verifications import export_verification
 from ..sinks.stores import Stores
@@ -21,6 +22,7 @@ class Probe:
         self._apps = apps
         self._stores = stores
         self.problems: dict[str, str] = {}  # by store
+        self._caught_up_at: dict[StageName, Offsets] = {}
 
     async def run(self) -> None:
         while True:
@@ -32,9 +34,17 @@ class Probe:
             await asyncio.sleep(_PROBE_SECONDS)
 
     async def _measure_lag(self) -> None:
+        """A stage that had no lag still has none if its topics have not grown."""
+        cluster, settings = self._stores.cluster, self._stores.settings
+        all_ends = await cluster.end_offsets(settings.inputs(*(app.name for app in self._apps)))
         for app in self._apps:
-            for stage, topic, partition, records in await self._stores.cluster.lag(app.name):
-                metrics.CONSUMER_LAG.labels(stage, topic, partition).set(records)
+            topics = set(map(settings.topic, settings.inputs(app.name)))
+            ends = {tp: end for tp, end in all_ends.items() if tp.topic in topics}
+            if ends != self._caught_up_at.get(app.name):
+                lags = await cluster.lag(app.name, ends)
+                self._caught_up_at[app.name] = {} if any(lag.records for lag in lags) else ends
+                for stage, topic, partition, records in lags:
+                    metrics.CONSUMER_LAG.labels(stage, topic, partition).set(records)
 
     async def _export(self) -> None:
         metrics.ERASURES_FAILED.set(await self._stores.mongo.tombstones.count_failed())

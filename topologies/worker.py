@@ -3,22 +3,21 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 
-from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import generate_latest
 
 from ..schemas import metrics
-from ..schemas.errors import SetupError
 from ..sinks.stores import Stores
 from ..streams.stage import Stage
+from .health import Health, serve_health
 from .probe import Probe
 from .stage_app import StageApp
 from .ticks import run_ticks
 
 log = logging.getLogger(__name__)
 
-_WATCH_SECONDS = 0.25
+_WATCH_SECONDS, _JOINING_WATCH_SECONDS = 1, 0.25
 _STOP_SECONDS = 10
 
 
@@ -29,10 +28,16 @@ class Worker:
         self._tasks: list[asyncio.Task[None]] = []
         self._probe = Probe(self._apps, stores)
 
-    async def run(self, stop: asyncio.Event) -> str | None:
-        """Run until `stop` is set or a stage fails. Return the failure, after which the process must exit."""
+    async def run(self, stop: asyncio.Event, reporting: AbstractAsyncContextManager[None] | None = None) -> str | None:
+        """Run until `stop` is set or a stage fails. Return the failure, after which the process must exit.
+
+        `reporting` takes the place of the routes for health and metrics.
+        """
         await self._stores.claim_blob_store()
-        server = await self._serve()
+        async with reporting or serve_health(self, self._stores.settings):
+            return await self._run(stop)
+
+    async def _run(self, stop: asyncio.Event) -> str | None:
         self._tasks = [asyncio.create_task(app.start()) for app in self._apps]
         self._tasks += [asyncio.create_task(run_ticks(app, self._stores)) for app in self._apps]
         self._tasks.append(asyncio.create_task(self._probe.run()))
@@ -40,9 +45,9 @@ class Worker:
             while not (stop.is_set() or self.failure):
                 for app in self._apps:
                     app.app.batch_consumer.rejoin_after_group_error()
-                    metrics.STAGE_READY.labels(app.name).set(app.not_ready is None)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), _WATCH_SECONDS)
+                    async with asyncio.timeout(_JOINING_WATCH_SECONDS if self._stages_not_ready else _WATCH_SECONDS):
+                        await stop.wait()
             if self.failure:
                 crashes = [*(app.app.crash_reason for app in self._apps), *self._errors]
                 log.critical("%s", self.failure, exc_info=next(filter(None, crashes), None))
@@ -52,7 +57,6 @@ class Worker:
             await asyncio.wait(stopping, timeout=_STOP_SECONDS)  # a crashed app may never stop
             for task in (*stopping, *self._tasks):
                 task.cancel()
-            await server.cleanup()
 
     @property
     def _errors(self) -> list[BaseException]:
@@ -67,36 +71,13 @@ class Worker:
         return next(filter(None, failures), None)
 
     @property
-    def problems(self) -> dict[str, str]:
-        return {str(app.name): app.not_ready for app in self._apps if app.not_ready} | self._probe.problems
+    def _stages_not_ready(self) -> dict[str, str]:
+        return {str(app.name): why for app in self._apps if (why := app.not_ready)}
 
-    async def _serve(self) -> web.AppRunner:
-        async def live(_: web.Request) -> web.Response:
-            return web.json_response(
-                {"live": not self.failure, "failure": self.failure}, status=503 if self.failure else 200
-            )
+    async def health(self) -> Health:
+        return Health(self.failure, self._stages_not_ready | self._probe.problems)
 
-        async def ready(_: web.Request) -> web.Response:
-            problems = self.problems
-            return web.json_response({"ready": not problems, "problems": problems}, status=503 if problems else 200)
-
-        async def scrape(_: web.Request) -> web.Response:
-            return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-        application = web.Application()
-        application.add_routes(
-            [web.get("/health/live", live), web.get("/health/ready", ready), web.get("/metrics", scrape)]
-        )
-        runner = web.AppRunner(application, access_log=None)
-        await runner.setup()
-        settings = self._stores.settings
-        try:
-            await web.TCPSite(runner, settings.host, settings.metrics_port).start()
-        except OSError as error:
-            raise SetupError(
-                f"cannot serve metrics on {settings.host}:{settings.metrics_port} ({error.strerror}): "
-                "set MEMSTREAM_METRICS_PORT to a free port, or to 0 for any"
-            ) from error
-        host, port, *_ = runner.addresses[0]
-        log.info("metrics and health at http://%s:%s", host, port)
-        return runner
+    async def metrics(self) -> bytes:
+        for app in self._apps:
+            metrics.STAGE_READY.labels(app.name).set(app.not_ready is None)
+        return generate_latest()

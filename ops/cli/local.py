@@ -12,10 +12,12 @@ from filelock import FileLock, Timeout
 
 from ...schemas.env_file import default_data_dir
 from ...schemas.errors import SetupError
+from ...schemas.settings import Settings
 from ..console import console, output
 from ..local.processes import Supervisor
 from ..local.servers import Broker
 from .environment import Environment
+from .options import Processes
 from .reading import Columns, Dates, Encoding, Format, Roles, Zone, read_options
 
 _BROKER_HELP = "`memory` is librdkafka's in-process cluster, which keeps nothing. `auto` falls back to it."
@@ -63,13 +65,17 @@ def demo(
 def up(
     env: Environment,
     data_dir: Annotated[Path | None, typer.Option(help="Where the data lives.", show_default="in your home")] = None,
-    workers: Annotated[int, typer.Option(min=1, max=16, help="Worker processes.")] = 1,
+    workers: Annotated[int, typer.Option(min=1, max=16, help="Workers, each with a metrics port of its own.")] = 1,
+    processes: Processes = None,
     broker: BrokerOption = Broker.KAFKA,
 ) -> None:
     """Run the servers, every stage and the API until stopped. The data survives restarts."""
     from ..local.stack import Stack, WorkerPlan
+    from ..serving.forking import run_forked
 
     overrides = env.overrides()
+    if processes or (workers > 1 and not Settings.load(overrides).processes):  # or each worker would take all cores
+        overrides["MEMSTREAM_PROCESSES"] = str(processes or 1)
     folder = (data_dir or default_data_dir()).expanduser().resolve()
     lock = FileLock(folder / "lock", blocking=False)
     try:
@@ -81,7 +87,7 @@ def up(
 
     with Supervisor(folder) as supervisor, suppress(KeyboardInterrupt):
         try:
-            stack = Stack(supervisor, overrides, broker, WorkerPlan.several(workers))
+            stack = Stack(supervisor, overrides, broker, WorkerPlan.several(workers), set_up=run_forked)
             kafka, url = stack.settings.kafka_bootstrap_servers, stack.settings.url
             _print_unwrapped(f"Ready. Kafka is at {kafka} and the API and its page at {url}/")
             _print_unwrapped(f"Settings are in {stack.env_file}. Ctrl-C stops everything.")

@@ -1,11 +1,9 @@
 """Commands that serve until they are stopped."""
 
 import asyncio
-import gc
 import logging
-import os
-import signal
 import socket
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -14,48 +12,50 @@ from ...schemas.errors import Outage, SetupError
 from ...schemas.limits import MAX_REQUEST_HEAD_BYTES
 from ...schemas.topics import StageName
 from ..logs import start_logging
+from ..serving import interpreter
 from .environment import Environment
-from .options import TenantUnlessKeyed, check_scope
+from .options import Processes, TenantUnlessKeyed, check_scope
 
 log = logging.getLogger(__name__)
 
 
-async def worker(
+def worker(
     env: Environment,
     stages: Annotated[
         list[str] | None, typer.Option(help=f"Comma-separated, of: {', '.join(StageName)}.", show_default="all")
     ] = None,
+    processes: Processes = None,
 ) -> None:
     """Run stages. Workers that run the same stage share its partitions."""
     names = [name.strip() for given in stages or () for name in given.split(",")]
     if unknown := [name for name in names if name not in list(StageName)]:
         raise SetupError(f"there is no stage {unknown[0]!r}: choose from {', '.join(StageName)}")
 
-    from ...topologies.stages import build_stages
-    from ...topologies.worker import Worker
+    from ..serving.capacity import count_processes, find_capacity, share_out
+    from ..serving.parent import run_processes
+    from ..serving.worker import run_stages
 
-    stores = env.stores
-    await stores.verify()
-    running = Worker(build_stages([StageName(name) for name in names] or list(StageName), stores), stores)
-    start_logging(env.settings)
-    _tune_interpreter()
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    failure = await running.run(stop)
-    # A crashed app's consumer thread, or a call stuck on a dead store, would keep the interpreter from exiting.
-    os._exit(1 if failure else 0)
+    settings, capacity = env.settings, find_capacity()
+    shares = share_out(settings, processes or count_processes(settings, capacity), capacity.cores)
+    work = partial(run_stages, [StageName(name) for name in names] or list(StageName))
+    if len(shares) == 1:
+        work(shares[0])
+    elif not run_processes(settings, shares, work):
+        raise typer.Exit(1)
 
 
 async def api(env: Environment) -> None:
     """Serve the HTTP API."""
+    settings = env.settings
+    interpreter.before_loading()
+
     import uvicorn
 
     from ...recall.http.app import check_exposure, create_app
     from ...recall.retrieve.retriever import Retriever
     from ...sinks.stores import with_fix
+    from ..serving.api_server import ApiServer
 
-    settings = env.settings
     check_exposure(settings)
     await env.stores.mongo.ping()
     degraded = None
@@ -77,7 +77,7 @@ async def api(env: Environment) -> None:
     if degraded:
         log.warning("starting degraded, as %s", degraded)
     log.info("the API is at http://%s:%s", *listener.getsockname()[:2])
-    _tune_interpreter()
+    interpreter.after_loading()
     config = uvicorn.Config(
         create_app(retriever),
         log_config=None,
@@ -87,7 +87,9 @@ async def api(env: Environment) -> None:
         h11_max_incomplete_event_size=MAX_REQUEST_HEAD_BYTES,
     )
     dropping_erased = asyncio.create_task(retriever.indexes.drop_erased())
-    await uvicorn.Server(config).serve([listener])
+    trimming = asyncio.create_task(interpreter.return_freed_memory())
+    await ApiServer(config).serve([listener])
+    trimming.cancel()
     dropping_erased.cancel()
 
 
@@ -113,10 +115,3 @@ def mcp(
     http = httpx.AsyncClient(**settings.api_options(), timeout=longest_answer + 5)
     api = Api(http, tenant, user, tied_to=scope, also=also or ())
     create_server(lambda _: api).run("stdio")
-
-
-def _tune_interpreter() -> None:
-    # The libraries' objects live for ever and a batch's are freed by reference counting, so collect rarely.
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 10)

@@ -1,28 +1,26 @@
 """The whole of memstream on one machine: servers, workers and the API."""
 
 import asyncio
+import operator
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
 
-from ...cognition.embedding.loading import load_embedder
 from ...schemas.env_file import write_env_file
 from ...schemas.errors import Outage
 from ...schemas.settings import Settings
-from ...sinks.stores import Stores
 from ..console import console
 from .processes import LOOPBACK, Child, Supervisor
 from .servers import Broker, Servers
 
 _SERVER_WARM_UP_SECONDS = 90
 _LOCAL_DEFAULTS = {"MEMSTREAM_SESSION_TIMEOUT_SECONDS": "6"}  # no network delays a heartbeat on loopback
-_FEW_ARENAS = {"MALLOC_ARENA_MAX": "2"}  # otherwise glibc keeps a pool of freed memory for each of dozens of threads
 
 # A throwaway stack ignores any graph or bucket that the environment names, listens on loopback and asks for no key.
 _THROWAWAY = {
@@ -49,14 +47,22 @@ class WorkerPlan(NamedTuple):
 
 class Stack:
     def __init__(
-        self, supervisor: Supervisor, overrides: Mapping[str, str], broker: Broker, workers: Sequence[WorkerPlan]
+        self,
+        supervisor: Supervisor,
+        overrides: Mapping[str, str],
+        broker: Broker,
+        workers: Sequence[WorkerPlan],
+        set_up: Callable[[Callable[[], object]], object] = operator.call,
     ) -> None:
-        """Returns once everything is ready. `overrides` are settings, by variable name."""
+        """Returns once everything is ready. `overrides` are settings, by variable name.
+
+        `set_up` runs the steps that load the model and the stores' drivers.
+        """
         self._supervisor = supervisor
         self.env_file = supervisor.folder / "env"
         self.env_file.unlink(missing_ok=True)
         given = Settings.load(overrides)
-        load_embedder(given)  # downloads the model here, where the user sees the progress
+        set_up(lambda: _download_model(given))  # here, where the user sees the progress
 
         console.print("Starting Kafka, MongoDB, Redis and Milvus")
         self.servers = servers = Servers(supervisor)
@@ -66,7 +72,7 @@ class Stack:
         environment |= {"MEMORY_OS_PORT": str(api_port), "MEMSTREAM_URL": f"http://{LOOPBACK}:{api_port}"}
         # A worker that somebody starts from the env file must not take the metrics port of ours.
         self.settings = Settings.load(environment | {"MEMSTREAM_METRICS_PORT": "0"})
-        asyncio.run(initialise_when_up(self.settings))
+        set_up(lambda: asyncio.run(initialise_when_up(self.settings)))
 
         console.print("Starting the stages and the API")
         self._urls: dict[Child, str] = {}
@@ -89,9 +95,7 @@ class Stack:
         return [self._urls[worker] for worker in self._workers]
 
     def _spawn(self, command: list[str], name: str, port: int, extra: dict[str, str]) -> Child:
-        child = self._supervisor.spawn(
-            name, [sys.executable, "-m", *command], _FEW_ARENAS | self.settings.as_env() | extra
-        )
+        child = self._supervisor.spawn(name, [sys.executable, "-m", *command], self.settings.as_env() | extra)
         self._urls[child] = f"http://{LOOPBACK}:{port}"
         return child
 
@@ -128,6 +132,12 @@ def throwaway_settings(overrides: Mapping[str, str], folder: Path) -> dict[str, 
     return {**overrides, **_THROWAWAY, "MEMSTREAM_BLOB_DIR": str(folder / "blobs")}
 
 
+def _download_model(settings: Settings) -> None:
+    from ...cognition.embedding.loading import load_embedder
+
+    load_embedder(settings)
+
+
 def is_ready(url: str) -> bool:
     with suppress(httpx.TransportError):
         return httpx.get(f"{url}/health/ready", timeout=10, trust_env=False, verify=False).is_success
@@ -136,6 +146,8 @@ def is_ready(url: str) -> bool:
 
 async def initialise_when_up(settings: Settings) -> None:
     """Set up the stores, trying again for a while, since a new server accepts connections before it can answer."""
+    from ...sinks.stores import Stores
+
     deadline = time.monotonic() + _SERVER_WARM_UP_SECONDS
     while True:
         try:

@@ -14,6 +14,7 @@ from aiokafka.errors import GroupAuthorizationFailedError, RequestTimedOutError
 from memstream.ops.local.processes import free_port
 from memstream.schemas.errors import Outage
 from memstream.schemas.topics import Job, StageName
+from memstream.sinks.kafka import aiokafka_fixes
 from memstream.sinks.stores import Stores
 from memstream.streams.stage import Stage
 from memstream.topologies.faust_fixes import BatchConsumer
@@ -86,7 +87,9 @@ async def test_a_rebalance_in_an_outage_commits_nothing_and_the_batch_comes_agai
 
     first, second = Recorder(), Recorder()
     first.fault = second.fault = down
-    values = [b"%d" % number for number in range(600)]  # more than a batch, so Faust also holds some, and skips them
+    values = [
+        b"%d" % number for number in range(600)
+    ]  # more than a batch, so some wait in the backlog, and are dropped
     async with running(rig, first) as worker:
         rig.publish(values)
         await eventually(lambda: "mongo" in (worker.stage_app.not_ready or ""))
@@ -164,6 +167,22 @@ async def test_a_failed_commit_is_tried_again(rig, monkeypatch):
         assert worker.failure is None
 
 
+async def test_an_idle_stage_lets_the_broker_hold_its_fetches_until_a_record_comes(rig, monkeypatch):
+    stage, waits, real = Recorder(), [], aiokafka_fixes._Fetcher._proc_fetch_request
+
+    async def fetch(self, assignment, node_id, request):
+        waits.append(request._max_wait_ms)
+        return await real(self, assignment, node_id, request)
+
+    monkeypatch.setattr(aiokafka_fixes, "_IDLE_AFTER_SECONDS", 0.3)
+    monkeypatch.setattr(aiokafka_fixes._Fetcher, "_proc_fetch_request", fetch)
+    async with running(rig, stage):
+        await eventually(lambda: 2_000 in waits)
+        waits.clear()
+        rig.publish([b"awake"])
+        await eventually(lambda: stage.seen == [b"awake"] and 250 in waits)
+
+
 async def test_a_parked_group_error_is_cleared(rig):
     stage = Recorder()
     async with running(rig, stage) as worker:
@@ -207,11 +226,11 @@ async def test_a_dead_agent_fails_the_health_check_and_commits_nothing(rig, monk
 async def test_a_job_runs_once_an_interval_and_the_idle_job_waits_for_intake(rig):
     async with Stores(rig.settings) as stores:
         for every in (timedelta(0), timedelta(hours=1)):
-            await send_if_due(Job.PROMOTE, every, [1], stores)
+            await send_if_due(Job.PROMOTE, every, [1], stores, {})
         assert [record.partition() for record in rig.records("internal.formation")] == [1]
 
         rig.publish([b"not yet taken in"])
-        idle = asyncio.create_task(send_if_due(Job.IDLE, timedelta(0), [0], stores))
+        idle = asyncio.create_task(send_if_due(Job.IDLE, timedelta(0), [0], stores, {}))
         stage = Recorder()
         ticks_before_intake = []
         stage.fault = lambda values: ticks_before_intake.extend(rig.records("internal.chain-break"))

@@ -97,6 +97,7 @@ class Rig:
             "REDIS_URL": shared["REDIS_URL"].removesuffix("0") + str(number),
             "MILVUS_URI": f"{shared['MILVUS_URI']}/{self.name}",
             "MEMSTREAM_BLOB_DIR": str(supervisor.folder / self.name),
+            "MEMSTREAM_PROCESSES": "1",  # however many cores there are
             "MEMSTREAM_SESSION_TIMEOUT_SECONDS": "4",
             "MEMSTREAM_SEGMENT_IDLE_SECONDS": "36000",  # so that only a test closes segments
             **{name: str(value) for name, value in overrides.items()},

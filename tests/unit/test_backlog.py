@@ -34,3 +34,15 @@ def test_every_message_comes_once_in_its_partitions_order_and_batches_are_full(p
     taken = [message for batch in batches for message in batch]
     assert sorted(taken, key=lambda message: message.tp) == sorted(sent, key=lambda message: message.tp)
     assert {len(batch) for batch in batches[:-1]} <= {size}
+
+
+async def test_the_wait_for_a_batch_ends_when_one_is_whole():
+    backlog = Backlog(3)
+    backlog.add(messages(["a", "b"]))
+    await backlog.wait_for_batch(0)
+    waiting = asyncio.create_task(backlog.wait_for_batch(3_600))
+    await asyncio.sleep(0)
+    assert not waiting.done()
+    backlog.add(messages(["a"]))
+    await waiting
+    assert len(await backlog.take()) == 3

@@ -1,0 +1,1 @@
+"""How a worker and the API run as processes."""

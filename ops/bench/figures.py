@@ -1,4 +1,4 @@
-"""What a benchmark reports."""
+"""What a benchmark reports. A figure is empty until its part has run."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from ..console import print_table
+WITHOUT_EMBEDDING = "embedding taken out"
 
 
 class Latency(BaseModel):
@@ -27,57 +27,90 @@ class Latency(BaseModel):
 class Ingest(BaseModel):
     events: int
     per_second: float
-    cpu_ms_per_event: dict[str, float]  # by process
-    peak_mb: dict[str, float]  # resident, by process
+    cpu_ms_per_event: dict[str, float]  # by process, with its children
+    peak_mb: dict[str, float]  # resident, likewise
 
     def __str__(self) -> str:
-        workers = sum(mb for name, mb in self.peak_mb.items() if name.startswith("worker"))
-        return f"{self.per_second:,.0f} events a second, over {self.events:,}; workers' peak {workers:,.0f} MB"
+        cpu, mb = (
+            sum(value for name, value in by_process.items() if name.startswith("worker"))
+            for by_process in (self.cpu_ms_per_event, self.peak_mb)
+        )
+        return (
+            f"{self.per_second:,.0f} events a second, over {self.events:,}; "
+            f"workers' CPU {cpu:.2f} ms an event, and peak {mb:,.0f} MB"
+        )
 
 
-class Mem0Figures(BaseModel):
+class PeerFigures(BaseModel):
     version: str
-    events: int
+    events: int  # that it ingested, from the start of the input
     per_second: float
-    search: Latency
+    searched_events: int
+    search: Latency  # with no reranker
+    reranked_search: Latency | None = None  # if its default is to rerank
+
+
+class Baseline(BaseModel):
+    ingest: Ingest | None = None
+    without_embedding: Ingest | None = None
+
+
+class Idle(BaseModel):
+    """Shares of one core, by process."""
+
+    seconds: int
+    own: dict[str, float]
+    servers: dict[str, float]
+
+
+class UserFigures(BaseModel):
+    events: int
+    memories: int
+    first_search_ms: float | None = None
+    search: Latency | None = None
+    context: Latency | None = None
+    first_write_ms: float | None = None
+    write: Latency | None = None
+
+
+class BigUser(BaseModel):
+    big: UserFigures
+    small: UserFigures
+    load: Ingest
+    cold_starts: int = 0
+    other_search_idle: Latency | None = None
+    other_search_during_first_read: Latency | None = None
+    peak_mb: dict[str, int] = {}
 
 
 class Figures(BaseModel):
     machine: str
     mean_characters: float
-    embedder_per_second: float
-    ingest: Ingest
-    stored_bytes_per_event: dict[str, int]
-    stage_cpu_ms_per_event: dict[str, float]
-    latencies: dict[str, Latency]
-    own_peak_mb: float  # the worker's and the API's peaks, added
+    repeated_sentences: float  # the share of the input's sentences that occur earlier in it
+    searched_events: int
+    embedder_per_second: float | None = None
+    ingest: Ingest | None = None
+    stored_bytes_per_event: dict[str, int] = {}
+    stage_cpu_ms_per_event: dict[str, float] = {}
+    latencies: dict[str, Latency] = {}
+    own_peak_mb: float | None = None  # the worker's and the API's peaks, added
     variants: dict[str, Ingest] = {}
     records_by_worker: list[int] = []
-    mem0: Mem0Figures | None = None
+    scaling: dict[int, Ingest] = {}  # with embedding taken out, by the worker's processes
+    one_process_peak_mb: dict[int, dict[str, int]] = {}  # of the worker and the API, by the number of events
+    idle: Idle | None = None
+    big_user: BigUser | None = None
+    baseline: Baseline | None = None
+    mem0: PeerFigures | None = None
+    hindsight: PeerFigures | None = None
+    ratios: dict[str, float] = {}
+    failures: dict[str, str] = {}  # by part
+
+    @property
+    def peers(self) -> dict[str, PeerFigures]:
+        return {name: peer for name, peer in (("mem0", self.mem0), ("Hindsight", self.hindsight)) if peer}
 
 
-def print_figures(figures: Figures) -> None:
-    ingest = figures.ingest
-    rows = [
-        ["bare embedder", f"{figures.embedder_per_second:,.0f} texts a second"],
-        ["ingest", ingest],
-        ["ingest, of the bare embedder", f"{ingest.per_second / figures.embedder_per_second:.0%}"],
-        *([f"ingest, {name}", variant] for name, variant in figures.variants.items()),
-        *([name, latency] for name, latency in figures.latencies.items()),
-        ["peak memory of the worker and the API", f"{figures.own_peak_mb:,.0f} MB"],
-    ]
-    if figures.records_by_worker:
-        rows.append(["events taken by each of two workers", " and ".join(f"{n:,}" for n in figures.records_by_worker)])
-    if peer := figures.mem0:
-        rows += [[f"mem0 {peer.version}, ingest", f"{peer.per_second:,.0f} a second"], ["mem0, search", peer.search]]
-    print_table(f"{figures.machine}; {figures.mean_characters:.0f} characters an event", ["measure", "value"], rows)
-
-    stored = figures.stored_bytes_per_event
-    rows = [
-        [name, cpu, f"{ingest.peak_mb[name]:,.0f}", f"{stored[name]:,.0f}" if name in stored else ""]
-        for name, cpu in ingest.cpu_ms_per_event.items()
-    ]
-    rows += [
-        [f"{stage}, in a process of its own", cpu, "", ""] for stage, cpu in figures.stage_cpu_ms_per_event.items()
-    ]
-    print_table("During ingest", ["process", "CPU ms an event", "peak MB", "bytes stored an event"], rows)
+def read_name(route: str, events: int) -> str:
+    """The key of a route's figure in `latencies`."""
+    return f"{route}, {events:,} events"

@@ -74,6 +74,13 @@ _QUERIES = _listed(
     "When has {other} {deed} the {thing}?|What does {other} think about {pastime}?|"
     "Who showed {other} a {thing} in {city}?|How long did the {thing} take?|Where does {other} live?"
 )
+_STATEMENTS = _listed(
+    "I {deed} a {thing} for my {relative} {other} in {city}.|I bought my {thing} from {other}, a shop in {city}.|"
+    "I met {other} at a {pastime} fair in {city}.|My friend {other} taught me a lot about {pastime}.|"
+    "I lent my {thing} to {other} for {span}.|I am a member of the {other} {pastime} club.|"
+    "I wrote an article about the {thing} for {other} magazine.|I owe {other} a favour for the {thing}."
+)
+_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 
 
 def _fill(templates: list[str], topic: Topic, other: str, rng: random.Random) -> str:
@@ -94,6 +101,15 @@ def turns(names: tuple[str, str], rng: random.Random, used: set[str]) -> Iterato
                 used.add(text)
                 yield speaker, text
                 speaker, other, left = other, speaker, left - 1
+
+
+def statements(rng: random.Random) -> Iterator[str]:
+    """Yield statements worth remembering without end. Each has a name of its own, so that none repeats another."""
+    names: set[str] = set()
+    while True:
+        if (name := "".join(rng.choices(_SYLLABLES, k=3)).title()) not in names:
+            names.add(name)
+            yield _fill(_STATEMENTS, rng.choice(TOPICS), name, rng)
 
 
 def query(name: str, rng: random.Random) -> str:

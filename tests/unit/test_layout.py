@@ -106,9 +106,9 @@ def test_stages_know_their_reader_and_judge_only_by_protocol():
 
 def test_the_command_line_reaches_the_api_through_the_client():
     assert "client.__init__" in imports("ops.searching")[0]
-    # The others hand a connection to the MCP server, wait for a health check, and time requests.
+    # The others hand a connection to the MCP server, wait for a health check, and time our requests and a peer's.
     own_http = {module for module in PATHS if module.startswith("ops.") and "httpx" in IMPORTS[module][1]}
-    assert own_http == {"ops.cli.serving", "ops.local.stack", "ops.bench.measured_stack"}
+    assert own_http == {"ops.cli.serving", "ops.local.stack", "ops.bench.measured_stack", "ops.bench.hindsight_program"}
 
 
 def test_every_package_goes_into_the_wheel():

@@ -1,5 +1,6 @@
 """What the network sees of two statements: each token, and how it is matched in the other statement."""
 
+import struct
 import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +17,6 @@ from .tokens import as_number, is_english, tokens
 from .vocabulary import UNKNOWN, vocabulary
 
 _MAX_TOKENS = 160
-_SMALL_WORD = 0.2  # of WEIGHT
 NUMBER, NAME, WEIGHT = 0, 1, 2  # columns of a statement's traits
 # Kinds of word that the vectors do not hold together: calendar, denial, wish or doubt, addition, the past, a while.
 _KINDS = [
@@ -29,20 +29,47 @@ _KINDS = [
     was were had did ago before previously formerly originally once,
     today tonight tomorrow yesterday temporarily until while occasionally sometimes""".split(",")
 ]
+_CODES, _TRAITS = struct.Struct("4q"), struct.Struct(f"{13 + len(_KINDS)}f")
 
 
 class _Word(NamedTuple):
+    """The numbers are packed, since joining bytes is much quicker than stacking small arrays."""
+
     key: str  # the same for all forms of the word
-    codes: tuple[int, ...]  # its row in the vocabulary, then hashes of its key, its spelling and its outline
-    traits: Vector
+    is_number: bool
+    codes: bytes  # its row in the vocabulary, then hashes of its key, its spelling and its outline
+    traits: bytes
+    opening_traits: bytes  # any first word has a capital, so there it marks a name only if English lacks the word
 
 
 class Statement(NamedTuple):
-    words: list[_Word]
+    words: tuple[_Word, ...]
+    is_readable: bool
+
+
+class Tokens(NamedTuple):
+    """The tokens of some statements, in one run."""
+
     codes: NDArray[np.int64]
     traits: Vector
-    topics: frozenset[str]  # the keys of all but its small words
-    is_readable: bool
+    lengths: NDArray[np.int64]  # of each statement
+
+    @classmethod
+    def of(cls, statements: Sequence[Statement]) -> "Tokens":
+        codes, traits = [], []
+        for words, _ in statements:
+            _, _, own_codes, own_traits, opening = zip(*words, strict=False)
+            codes += own_codes
+            traits += (opening[0], *own_traits[1:])
+        return cls(
+            np.frombuffer(b"".join(codes), np.int64).reshape(len(codes), -1),
+            np.frombuffer(b"".join(traits), np.float32).reshape(len(codes), -1),
+            np.array([len(words) for words, _ in statements]),
+        )
+
+    def take(self, statements: NDArray[np.int64]) -> "Tokens":
+        run = run_of(self.lengths, statements)
+        return Tokens(self.codes.take(run, axis=0), self.traits.take(run, axis=0), self.lengths[statements])
 
 
 class Batch(NamedTuple):
@@ -69,7 +96,7 @@ class Batch(NamedTuple):
             tokens=self.tokens[run],
             likeness=self.likeness[kept, :width, :width],
             overall=self.overall[kept],
-            starts=np.cumsum(lengths[kept]) - lengths[kept],
+            starts=starts_of(lengths[kept]),
         )
 
 
@@ -99,76 +126,83 @@ def _word(token: str) -> _Word:
     outline = "NUMBER" if number else "DATE" if word in _KINDS[0] else word if is_stop or is_mark else "WORD"
     outline = "NAME" if outline == "WORD" and token[0].isupper() else outline
     codes = (row, *(zlib.crc32(form.encode()) for form in (key, word, outline)))
-    return _Word(key, codes, np.array(traits, np.float32))
+    opening = (*traits[:NAME], traits[NAME] and is_unlisted(word), *traits[NAME + 1 :])
+    packed = _TRAITS.pack(*traits)
+    packed_opening = packed if opening == traits else _TRAITS.pack(*opening)
+    return _Word(key, number is not None, _CODES.pack(*codes), packed, packed_opening)
 
 
 @by_text
 def read_statement(text: str) -> Statement:
     found = tokens(text)
-    words = [_word(token) for token in found[:_MAX_TOKENS] or ["."]]
-    traits = np.array([word.traits for word in words])
-    traits[0, NAME] *= is_unlisted(found[0].lower()) if found else 0  # any first word has a capital
-    codes = np.array([word.codes for word in words])
-    topics = frozenset(word.key for word in words if word.traits[WEIGHT] > _SMALL_WORD)
-    return Statement(words, codes, traits, topics, len(found) <= _MAX_TOKENS and is_english(found))
+    return Statement(tuple(map(_word, found[:_MAX_TOKENS] or ["."])), len(found) <= _MAX_TOKENS and is_english(found))
 
 
 def describe(pairs: Sequence[tuple[Statement, Statement]]) -> Batch:
     firsts, seconds = zip(*pairs, strict=True)
-    statements, count = [*firsts, *seconds], len(pairs)
-    lengths = np.array([len(statement.words) for statement in statements])
-    present = np.arange(lengths.max()) < lengths[:, None]
-    codes = np.concatenate([statement.codes for statement in statements])
-    traits = np.concatenate([statement.traits for statement in statements])
+    return describe_tokens(Tokens.of([*firsts, *seconds]))
 
-    def both_ways(grid: NDArray) -> NDArray:
-        return np.concatenate([grid, grid.transpose(0, 2, 1)])
+
+def describe_tokens(paired: Tokens) -> Batch:
+    """`paired` has the first statement of each pair, and then the second of each."""
+    codes, traits, lengths = paired
+    count, starts = len(lengths) // 2, starts_of(lengths)
+    present = np.arange(lengths.max()) < lengths[:, None]
+    owner, place = np.nonzero(present)
+    partner_length, last = partners(lengths)[owner], starts + lengths - 1
+
+    # In these tables a column is a token, and a row is a place of its partner. NumPy reduces fastest that way round.
+    def of_partner(values: NDArray) -> NDArray:
+        return np.repeat(partners(padded(values, present)).T, lengths, axis=1)
 
     def equal(column: int) -> NDArray[np.bool_]:
-        values = padded(codes[:, column], present)
-        return both_ways((values[:count, :, None] == values[count:, None, :]) & (values[:count, :, None] != 0))
+        values = codes[:, column].astype(np.uint32)
+        return (of_partner(values) == values) & (values != 0)
 
     meanings = vocabulary().vectors[codes[:, 0]]
-    vectors, same = padded(meanings, present), equal(1)
-    likeness = np.maximum(0.9 * both_ways(vectors[:count] @ vectors[count:].transpose(0, 2, 1)), same)
+    vectors, hits = padded(meanings, present), equal(1)
+    keys = padded(codes[:, 1].astype(np.uint32), present)
+    same = (keys[:count, :, None] == keys[count:, None, :]) & (keys[:count, :, None] != 0)
+    likeness = np.maximum(0.9 * (vectors[:count] @ vectors[count:].transpose(0, 2, 1)), same)
+    likeness = np.concatenate([likeness, likeness.transpose(0, 2, 1)])
+    near = np.ascontiguousarray(likeness[present].T)
 
-    # From here, each row is one token against the places of its partner.
-    owner, place = np.nonzero(present)
-    partner = (owner + count) % len(statements)
-    hits, near = same[present], likeness[present]
-    is_shared = np.asarray(hits.any(axis=1))
-    unshared = padded(~is_shared, present)
-    left = padded(traits[:, :3] * ~is_shared[:, None], present).sum(axis=1)  # unshared numbers, names and weight
+    is_shared = np.asarray(hits.any(axis=0))
+    is_own = ~is_shared
+    unshared = of_partner(is_own)
+    left = np.add.reduceat(traits[:, :3] * is_own[:, None], starts)  # unshared numbers, names and weight
+    partner_has = np.repeat(partners(left) > 0, lengths, axis=0)
     follows = np.zeros_like(hits)
-    follows[1:, 1:] = hits[:-1, :-1] & (place[1:, None] > 0)
-    follows[place == 0, 0] = True
+    follows[1:, 1:] = hits[:-1, :-1] & (place[1:] > 0)
+    follows[0, starts] = True
     precedes = np.zeros_like(hits)
-    precedes[:-1, :-1] = hits[1:, 1:] & (place[1:, None] > 0)
-    last = np.flatnonzero(place == lengths[owner] - 1)
-    precedes[last, lengths[partner[last]] - 1] = True
-    open_near = near * unshared[partner]
-    best = near.max(axis=1)
+    precedes[:-1, :-1] = hits[1:, 1:] & (place[1:] > 0)
+    precedes[partners(lengths) - 1, last] = True
+    open_near = near * unshared
+    best = near.max(axis=0)
+    first_hit = len(hits) - (hits * np.arange(len(hits), 0, -1, dtype=np.uint8)[:, None]).max(axis=0)
+    along = place / lengths[owner]
     matching = [
         is_shared,
-        equal(2)[present].any(axis=1),
+        equal(2).any(axis=0),
         best,
-        open_near.max(axis=1),
-        (hits & follows).any(axis=1),
-        (hits & precedes).any(axis=1),
+        open_near.max(axis=0),
+        (hits & follows).any(axis=0),
+        (hits & precedes).any(axis=0),
         # Another word stands where this one does, after or before the same word.
-        (follows & unshared[partner]).any(axis=1) & ~is_shared,
-        (precedes & unshared[partner]).any(axis=1) & ~is_shared,
-        (open_near * (follows | precedes)).max(axis=1) * ~is_shared,
-        traits[:, NUMBER] * ~is_shared * (left[partner, NUMBER] > 0),
-        traits[:, NAME] * ~is_shared * (left[partner, NAME] > 0),
+        (follows & unshared).any(axis=0) & is_own,
+        (precedes & unshared).any(axis=0) & is_own,
+        (open_near * (follows | precedes)).max(axis=0) * is_own,
+        traits[:, NUMBER] * (is_own & partner_has[:, NUMBER]),
+        traits[:, NAME] * (is_own & partner_has[:, NAME]),
         traits[:, WEIGHT] * (1 - best),
-        is_shared * np.abs(hits.argmax(axis=1) / lengths[partner] - place / lengths[owner]),
+        is_shared * np.abs(first_hit / partner_length - along),
         place == 0,
-        place / lengths[owner],
+        along,
     ]
 
     weight = traits[:, WEIGHT]
-    sums = padded(np.stack([weight, weight * is_shared, weight * best], axis=1), present).sum(axis=1)
+    sums = np.add.reduceat(np.stack([weight, weight * is_shared, weight * best], axis=1), starts)
     total = sums[:, :1] + 0.1
     overall = [np.log(lengths[:, None] / 8), np.log(total), sums[:, 1:] / total, np.log1p(left)]
     return Batch(
@@ -179,8 +213,18 @@ def describe(pairs: Sequence[tuple[Statement, Statement]]) -> Batch:
         tokens=np.concatenate([traits, np.array(matching, np.float32).T], axis=1),
         likeness=likeness,
         overall=np.concatenate(overall, axis=1, dtype=np.float32),
-        starts=np.cumsum(lengths) - lengths,
+        starts=starts,
     )
+
+
+def starts_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.cumsum(lengths) - lengths
+
+
+def run_of(lengths: NDArray[np.int64], chosen: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return the places of the chosen statements' tokens, in a run of statements that have these lengths."""
+    own = lengths[chosen]
+    return np.arange(own.sum()) + np.repeat(starts_of(lengths)[chosen] - starts_of(own), own)
 
 
 def partners(values: NDArray) -> NDArray:

@@ -54,19 +54,22 @@ def phrase_buckets(batch: Batch) -> NDArray[np.int64]:
 
 def statement_totals(batch: Batch, vectors: Vector | None) -> Vector:
     """The columns that need sentence vectors come last, and are left off if there are none."""
-    inside = np.repeat(np.eye(len(batch.starts), dtype=np.float32), batch.present.sum(axis=1), axis=1)
-    shared = inside * batch.is_shared  # statements by tokens, so that a product sums over each statement
-    own = inside - shared
-    shared_count, own_count = shared.sum(axis=1, keepdims=True), own.sum(axis=1, keepdims=True)
-    split = np.concatenate([batch.tokens * ~batch.is_shared[:, None], batch.tokens * batch.is_shared[:, None]], axis=1)
+    present, shared = batch.present, padded(batch.is_shared, batch.present)
+    sides = np.stack([present & ~shared, shared], axis=1).astype(np.float32)  # so that a product sums over each side
+    own_count, shared_count = np.split(sides.sum(axis=2), 2, axis=1)
+    meanings = sides @ padded(batch.meanings, present)
+    # Places by statements by sides, since NumPy reduces fastest along the first axis.
+    split = np.zeros((present.shape[1], len(present), 2, batch.tokens.shape[1]), np.float32)
+    owner, place = np.nonzero(present)
+    split[place, owner, batch.is_shared.astype(np.intp)] = batch.tokens
     columns = [
         np.full_like(own_count, 3),
-        padded(split, batch.present).max(axis=1),
-        inside @ batch.tokens / (shared_count + own_count),
+        split.max(axis=0).reshape(len(present), -1),
+        split.sum(axis=0).sum(axis=1) / (shared_count + own_count),
         batch.tokens[batch.starts],
         batch.overall,
-        own @ batch.meanings / np.sqrt(1 + own_count),
-        shared @ batch.meanings / np.sqrt(2 + 2 * shared_count),
+        meanings[:, 0] / np.sqrt(1 + own_count),
+        meanings[:, 1] / np.sqrt(2 + 2 * shared_count),
     ]
     if vectors is not None:
         cosine = (vectors * partners(vectors)).sum(axis=1, keepdims=True)

@@ -25,19 +25,26 @@ class Network(NamedTuple):
     def log_odds(self, batch: Batch, vectors: Vector | None) -> Vector:
         """Return a row for each statement of the batch, taken as the earlier of its pair."""
         present, starts = batch.present, batch.starts
-        state = _relu(_layer(self.word, batch.meanings) + _layer(self.token, batch.tokens))
+        state = _layer(self.word, batch.meanings, self.token[-1])
+        state += batch.tokens @ self.token[:-1]
+        _relu(state)
         for weights in (self.near, self.wider):
             state += _relu(_layer(weights, _with_neighbours(state, starts)))
 
+        # The partner's places come first in these tables, since NumPy reduces fastest along the first axis.
         focus = padded(_layer(self.focus, state), present)
-        scores = self.sharpness * batch.likeness + focus @ partners(focus).transpose(0, 2, 1)
-        attention = softmax(np.where(partners(present)[:, None, :], scores, np.float32(-1e4)))
-        aligned = (attention @ partners(padded(state, present)))[present]
+        scores = focus @ np.ascontiguousarray(partners(focus).transpose(0, 2, 1))
+        scores += self.sharpness * batch.likeness
+        scores = np.ascontiguousarray(scores.transpose(2, 0, 1))
+        scores[~partners(present).T] = -1e4
+        attention = np.ascontiguousarray(softmax(scores, axis=0).transpose(1, 2, 0))
+        aligned = (attention @ _padded_as_partners(state, present))[present]
         contrast = _relu(_layer(self.contrast, np.concatenate([state, aligned, state * aligned], axis=1)))
 
-        grid = padded(contrast, present)
-        mean = grid.sum(axis=1) / present.sum(axis=1, keepdims=True, dtype=np.float32)
-        summary = np.concatenate([grid.max(axis=1), mean, batch.overall], axis=1)
+        grid = np.zeros((*present.T.shape, contrast.shape[1]), np.float32)
+        grid[np.nonzero(present)[::-1]] = contrast
+        mean = grid.sum(axis=0) / present.sum(axis=1, keepdims=True, dtype=np.float32)
+        summary = np.concatenate([grid.max(axis=0), mean, batch.overall], axis=1)
         meaning = np.zeros((len(summary), 3 * self.sentence.shape[1] + 2), np.float32)
         if vectors is not None:
             own, cosine = _layer(self.sentence, vectors), (vectors * partners(vectors)).sum(axis=1, keepdims=True)
@@ -47,19 +54,26 @@ class Network(NamedTuple):
         return _layer(self.output, hidden)
 
 
-def _layer(weights: Vector, inputs: Vector) -> Vector:
-    return inputs @ weights[:-1] + weights[-1]
+def _layer(weights: Vector, inputs: Vector, extra_bias: Vector | float = 0) -> Vector:
+    outputs = inputs @ weights[:-1]
+    outputs += weights[-1] + extra_bias
+    return outputs
 
 
 def _relu(values: Vector) -> Vector:
     return np.maximum(values, 0, out=values)
 
 
-def softmax(scores: Vector) -> Vector:
-    powers = np.exp(
-        np.maximum(scores - scores.max(axis=-1, keepdims=True), -60)
-    )  # any lower would be denormal, and slow
-    return powers / powers.sum(axis=-1, keepdims=True)
+def softmax(scores: Vector, axis: int = -1) -> Vector:
+    powers = scores - scores.max(axis=axis, keepdims=True)
+    np.exp(np.maximum(powers, -60, out=powers), out=powers)  # any lower would be denormal, and slow
+    powers /= powers.sum(axis=axis, keepdims=True)
+    return powers
+
+
+def _padded_as_partners(state: Vector, present: np.ndarray) -> Vector:
+    middle = np.count_nonzero(present[: len(present) // 2])
+    return padded(np.concatenate([state[middle:], state[:middle]]), partners(present))
 
 
 def _with_neighbours(state: Vector, starts: np.ndarray) -> Vector:

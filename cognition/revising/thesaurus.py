@@ -11,9 +11,10 @@ FILE = Path(__file__).parents[1] / "data" / "thesaurus.txt.gz"
 
 
 @cache
-def _load() -> tuple[dict[str, str], dict[str, str]]:
-    irregular, *lines = gzip.decompress(FILE.read_bytes()).decode().splitlines()
-    return dict(pair.split(":") for pair in irregular.split()), dict(line.split("|", 1) for line in lines)
+def _load() -> tuple[dict[str, str], str]:
+    """Return the irregular forms, and a line for each root. Those are seldom asked for, and take less room as text."""
+    irregular, _, lines = gzip.decompress(FILE.read_bytes()).decode().partition("\n")
+    return dict(pair.split(":") for pair in irregular.split()), f"\n{lines}\n"
 
 
 @by_word
@@ -24,4 +25,6 @@ def root(word: str) -> str:
 
 def is_within(narrow: str, broad: str) -> bool:
     """Return whether one root is a kind of another, or lies in it: a beagle and a dog, Porto and Portugal."""
-    return broad in _load()[1].get(narrow, "").split()
+    lines, opening = _load()[1], f"\n{narrow}|"
+    start = lines.find(opening)
+    return start >= 0 and broad in lines[start + len(opening) : lines.index("\n", start + 1)].split()

@@ -4,9 +4,11 @@ import asyncio
 import logging
 import uuid
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 from ..schemas.api import Hit
 from ..schemas.base import utc_now
+from ..schemas.errors import BadInput, Outage
 from ..schemas.ids import User
 from ..schemas.internal import MemoriesRead, Recalled
 from ..schemas.topics import Topic
@@ -14,41 +16,54 @@ from ..sinks.kafka.publisher import Outgoing, Publisher
 
 log = logging.getLogger(__name__)
 
-_WAIT_SECONDS = 0.5
-_MAX_PENDING = 200
+_PAUSE_SECONDS, _CLOSING_SECONDS = 1, 3
+_MAX_WAITING = 10_000
 
 
 class Touches:
+    """A read is sent at once, and those of the next second together, so that a stage rewrites each document once."""
+
     def __init__(self, publisher: Publisher) -> None:
         self._publisher = publisher
-        self._pending: set[asyncio.Task[None]] = set()
+        self._waiting: list[Outgoing] = []
+        self._sending: asyncio.Task[None] | None = None
+        self._closing = asyncio.Event()
 
-    async def send(self, tenant_id: str, hits: Iterable[Hit]) -> None:
+    def add(self, tenant_id: str, hits: Iterable[Hit]) -> None:
         """Only a relevant hit counts as read."""
         relevant = [hit for hit in hits if hit.relevant]
         for user_id in {hit.user_id for hit in relevant if hit.user_id}:
             own = [hit for hit in relevant if hit.user_id == user_id]
             chain_ids = {hit.chain_id for hit in own if hit.chain_id}
-            await self.send_ids(User(tenant_id, user_id), chain_ids, {hit.id for hit in own if hit.kind == "memory"})
+            self.add_ids(User(tenant_id, user_id), chain_ids, {hit.id for hit in own if hit.kind == "memory"})
 
-    async def send_ids(self, user: User, chain_ids: Collection[str], memory_ids: Collection[str]) -> None:
-        """This never makes a read fail or wait long."""
-        read = {**user._asdict(), "id": uuid.uuid4().hex, "at": utc_now()}
-        messages = []
-        if chain_ids:
-            messages.append(Outgoing(Topic.TO_FORMATION, Recalled(**read, chain_ids=sorted(chain_ids)), user))
-        if memory_ids:
-            messages.append(Outgoing(Topic.TO_GRAPH, MemoriesRead(**read, memory_ids=sorted(memory_ids)), user))
-        if not messages or len(self._pending) >= _MAX_PENDING:
+    def add_ids(self, user: User, chain_ids: Collection[str], memory_ids: Collection[str]) -> None:
+        """While Kafka is away, the reads past a limit are not counted."""
+        if len(self._waiting) >= _MAX_WAITING:
             return
-        task = asyncio.create_task(self._publisher.publish(messages))
-        kafka_keeps_up = not self._pending
-        self._pending.add(task)
-        task.add_done_callback(self._finished)
-        if kafka_keeps_up:
-            await asyncio.wait([task], timeout=_WAIT_SECONDS)
+        read = {**user._asdict(), "id": uuid.uuid4().hex, "at": utc_now()}
+        if chain_ids:
+            self._waiting.append(Outgoing(Topic.TO_FORMATION, Recalled(**read, chain_ids=sorted(chain_ids)), user))
+        if memory_ids:
+            self._waiting.append(Outgoing(Topic.TO_GRAPH, MemoriesRead(**read, memory_ids=sorted(memory_ids)), user))
+        if self._waiting and (not self._sending or self._sending.done()):
+            self._sending = asyncio.create_task(self._send())
 
-    def _finished(self, task: asyncio.Task[None]) -> None:
-        self._pending.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.warning("a read was not counted: %s", error)
+    async def close(self) -> None:
+        """Send what is waiting."""
+        self._closing.set()
+        if self._sending:
+            try:
+                await asyncio.wait_for(self._sending, _CLOSING_SECONDS)
+            except TimeoutError:
+                log.warning("the last reads were not counted, as Kafka did not answer")
+
+    async def _send(self) -> None:
+        while self._waiting:
+            messages, self._waiting = self._waiting, []
+            try:
+                await self._publisher.publish(messages)
+            except (Outage, BadInput) as error:
+                log.warning("a read was not counted: %s", error)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._closing.wait(), _PAUSE_SECONDS)

@@ -1,5 +1,7 @@
 """The application, and the routes that need no credential."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI, Response
@@ -85,6 +87,13 @@ def check_exposure(settings: Settings) -> None:
         raise SetupError("MEMORY_OS_REQUIRE_MTLS is not supported: check client certificates in a proxy, and unset it")
 
 
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async with mcp_route.mcp_lifespan(app):
+        yield
+    await app.state.retriever.touches.close()
+
+
 def create_app(retriever: Retriever) -> FastAPI:
     # FastAPI's documentation pages load scripts from other hosts, so only the document itself is served.
     app = CrossOriginApi(
@@ -93,7 +102,7 @@ def create_app(retriever: Retriever) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        lifespan=mcp_route.mcp_lifespan,
+        lifespan=_lifespan,
     )
     settings = retriever.stores.settings
     app.state.retriever = retriever

@@ -196,7 +196,7 @@ async def get_memory(
     """This counts as a read, a moment after the answer, unless `touch` is false."""
     memory = await _find(retriever.stores, memory_id, user)
     if touch:
-        await retriever.touches.send_ids(user, (), [memory.id])
+        retriever.touches.add_ids(user, (), [memory.id])
     return MemoryView.of(memory)
 
 

@@ -43,7 +43,7 @@ async def build_context(retriever: Retriever, user: User, request: ContextReques
 
     lists = with_shared(own.lists, [part.lists for part in shared])
     if request.touch and request.as_of is None:
-        await retriever.touches.send(user.tenant_id, [*lists.window, *lists.events, *lists.chains, *lists.facts])
+        retriever.touches.add(user.tenant_id, [*lists.window, *lists.events, *lists.chains, *lists.facts])
     text = own.packer.text([part.packer for part in shared])
     degraded = any(part.degraded for part in (own, *shared))
     return ContextResponse(

@@ -31,7 +31,7 @@ async def search(
             results = with_it if len(with_it) <= request.limit else {_identity(match.hit): match.hit}
             best.append(match)
     if request.touch and request.as_of is None:
-        await retriever.touches.send(user.tenant_id, (match.hit for match in best))
+        retriever.touches.add(user.tenant_id, (match.hit for match in best))
     return SearchResponse(results=list(results.values()), degraded=degraded)
 
 

@@ -40,6 +40,6 @@ async def session_parts(retriever: Retriever, user: User, request: ContextReques
     # Archiving moves a blob, and the index keeps the event as it first read it.
     current = await retriever.stores.mongo.events.get(user, (event.key for event in events if event.blob_uri))
     events = [current.get(event.key, event) for event in events]
-    await retriever.touches.send(user.tenant_id, [*chains, *(match.hit for match in facts[:_FACTS])])
+    retriever.touches.add(user.tenant_id, [*chains, *(match.hit for match in facts[:_FACTS])])
     contents = (hit.content for match in facts[:_FACTS] for hit in match.group)
     return SessionParts(events, chains, list(dict.fromkeys(contents)), degraded)

@@ -32,7 +32,8 @@ class Breaker:
             self._paused_until = started + self._seconds + _PAUSE_SECONDS
         hangs = False
         try:
-            return await asyncio.wait_for(work(), self._seconds)
+            async with asyncio.timeout(self._seconds):
+                return await work()
         except TimeoutError as error:
             hangs = True
             raise Outage(self._store, f"no answer in {self._seconds:g} seconds") from error

@@ -26,6 +26,10 @@ class PendingVectors:
         self._due: dict[int, float] = {}
         self._to_embed: dict[int, str] = {}
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self.wanted or self.missing or self._to_embed)
+
     def want(self, row: int, passage: Passage, *, grace: bool = True) -> None:
         self.missing.pop(row, None)
         self.wanted[row], self._due[row] = passage, time.monotonic() + grace * GRACE_SECONDS

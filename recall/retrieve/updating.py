@@ -10,6 +10,7 @@ from ...schemas.errors import Outage, SetupError
 from ...sinks.milvus import Passage, Space
 from ...sinks.milvus_collections import NoCollection
 from ...sinks.mongo import Mongo
+from ...sinks.mongo.stamps import Stamp
 from .sources import Sources
 from .user_index import UserIndex
 
@@ -23,12 +24,12 @@ class Updater:
         self._mongo, self._sources = mongo, sources
         self._quiet_until = 0.0
 
-    async def update(self, index: UserIndex) -> bool:
+    async def update(self, index: UserIndex, stamp: Stamp) -> bool:
         """Return whether the index is whole. If it is not, what it holds stays usable."""
-        failures = await self._load(index)
+        failures = await self._load(index, stamp)
         if not failures and (suspects := _overdue(index)):
             # An archive job, an edit or an erasure may have removed a vector since MongoDB was read.
-            failures = await self._load(index)
+            failures = await self._load(index, await index.take_stamp(self._mongo))
             if not failures:
                 await self._give_up(index, suspects)
         lacks_vectors = any(pending.missing for pending in index.pending.values())
@@ -36,8 +37,14 @@ class Updater:
             self._report_missing()
         return not (failures or lacks_vectors or index.cut_short)
 
-    async def _load(self, index: UserIndex) -> list[Exception]:
-        await index.refresh(self._mongo, self._sources)
+    async def _load(self, index: UserIndex, stamp: Stamp) -> list[Exception]:
+        await index.refresh(self._mongo, self._sources, stamp)
+        if not index.lacks_vectors:  # as for most reads, which then start no task
+            try:
+                await self._sources.check_milvus()
+            except Outage as outage:
+                return [outage]
+            return []
         return await _failures(index.memories.vectors.embed(self._sources), self._fetch(index))
 
     async def _fetch(self, index: UserIndex) -> None:

@@ -25,6 +25,7 @@ from ...schemas.memories import REMOVED, Memory
 from ...sinks.milvus import Passage, Space
 from ...sinks.mongo import Mongo
 from ...sinks.mongo.collection import NEVER
+from ...sinks.mongo.stamps import Stamp
 from .indexed_items import IndexedItems
 from .pending_vectors import GRACE_SECONDS, PendingVectors
 from .sources import Sources
@@ -77,7 +78,9 @@ class UserIndex:
         self._chain_rows: Column | None = None
         self._archived_rows: set[int] = set()
         self._keyed: set[str] = set()  # the ids of all the memories with keys, whether or not they are searched
+        self._short_term: set[str] = set()
         self._marks = (NEVER, NEVER, NEVER)
+        self.stamp: Stamp | None = None  # while MongoDB gives this one, nothing has changed
 
     @property
     def observations(self) -> Observations:
@@ -95,6 +98,11 @@ class UserIndex:
             self._chain_rows = np.array([self.chains.rows.get(key, NOBODY) for key in of_events], dtype=np.int32)
         return self._chain_rows
 
+    @property
+    def lacks_vectors(self) -> bool:
+        """A passage that is missing is not asked for again."""
+        return bool(self._passage_vectors.wanted) or any(pending.has_work for pending in self.pending.values())
+
     def rows(self, event_ids: Iterable[str]) -> list[int]:
         return [self.row_of[event_id] for event_id in event_ids if event_id in self.row_of]
 
@@ -105,35 +113,52 @@ class UserIndex:
         segments = filter(None, (self.segments.get(member.segment_id) for member in chain.members))
         return sorted(row for segment in segments for row in self.rows(segment.event_ids))
 
-    async def refresh(self, mongo: Mongo, sources: Sources) -> None:
-        (user, scopes), started = self.view, time.time()
-        if (erasures := erasures_of(await mongo.tombstones.of_users([user]))) != self.erasures:
-            self.erasures = erasures
-            self._empty()
-            clear_text_caches()
+    async def take_stamp(self, mongo: Mongo) -> Stamp:
+        counted = {"short_term": bool(self._short_term), "keyed": bool(self._keyed)}
+        return await mongo.stamps.read(self.user, self.stamp, **counted)
+
+    async def refresh(self, mongo: Mongo, sources: Sources, stamp: Stamp) -> None:
+        """`stamp` was taken for this read. What it shows to be unchanged is not asked for."""
+        started = time.time()
         if self.cut_short:
             with suppress(Outage):
                 await sources.whole_text(self.cut_short)
                 self._empty()
+        if stamp != self.stamp:
+            memory_mark = self._marks[1]
+            await self._read_changes(mongo, sources, stamp)
+            # A memory that is later than the stamp could be swept, which would make the stamp come true again.
+            self.stamp = stamp if self._marks[1] <= max(memory_mark, stamp.memories) else None
+        self._refreshed_at = started
+
+    async def _read_changes(self, mongo: Mongo, sources: Sources, stamp: Stamp) -> None:
+        (user, scopes), earlier, self.stamp = self.view, self.stamp, None
+        if not earlier or stamp.erasures != earlier.erasures:
+            tombstones = await mongo.tombstones.of_users([user]) if stamp.erasures or self.erasures else []
+            if erasures_of(tombstones) != self.erasures:
+                self.erasures = erasures_of(tombstones)
+                self._empty()
+                clear_text_caches()
         keyed_count = await mongo.memories.count_keyed(user, scopes) if self._keyed else None
+        (chain_mark, memory_mark, segment_mark), chains, memories = self._marks, [], []
         # These are read in the reverse order of writing, so whatever a document refers to is found too.
-        (chains, chain_mark), (memories, memory_mark) = await asyncio.gather(
-            mongo.chains.changed(user, scopes, self._marks[0]), mongo.memories.changed(user, scopes, self._marks[1])
-        )
-        segments, segment_mark = await mongo.segments.changed(user, scopes, self._marks[2])
+        if stamp.chains > chain_mark:
+            chains, chain_mark = await mongo.chains.changed(user, scopes, chain_mark)
+        if stamp.memories > memory_mark:
+            memories, memory_mark = await mongo.memories.changed(user, scopes, memory_mark)
+        segments, segment_mark = await mongo.segments.changed(user, scopes, segment_mark)
         known = self.transcript.events
         events = await mongo.events.in_scopes_after(user, scopes, known[-1].seq if known else 0)
         texts = [await self._text_of(event, sources) for event in events]
         if events or segments or chains or memories:
             await asyncio.to_thread(self._apply, events, texts, segments, chains, memories)
         self._marks = chain_mark, memory_mark, segment_mark
-        self._refreshed_at = started
         await self._drop_swept(mongo, keyed_too=keyed_count not in (None, len(self._keyed)))
 
     async def _drop_swept(self, mongo: Mongo, *, keyed_too: bool) -> None:
         """A sweep leaves no change to find. A key can have gained its `ttl`, and been swept, since the last read."""
-        doubtful = {key for key, memory in self.memories.items.items() if memory.type == "short-term"}
-        if doubtful := doubtful | self._keyed if keyed_too else doubtful:
+        self._short_term = {key for key, memory in self.memories.items.items() if memory.type == "short-term"}
+        if doubtful := self._short_term | self._keyed if keyed_too else self._short_term:
             for key in doubtful - await mongo.memories.existing(self.user, doubtful):
                 self.memories.remove(key)
                 self._keyed.discard(key)

@@ -110,7 +110,7 @@ def test_only_a_relevant_hit_warms_its_chain_and_only_when_asked(live, user):
     assert strength_after("quarterly tax return", touch=True) == 1
     assert strength_after("bees", touch=False) == 1
     assert strength_after("bees", touch=True, as_of="2999-01-01") == 1
-    assert strength_after("bees", touch=True) == 1.5
+    wait_for(lambda: strength_after("bees", touch=True) > 1)  # the answer does not wait for Kafka
     assert strength_after("bees", touch=True) == 1.5  # within the cooldown
 
 
@@ -129,6 +129,7 @@ def test_archived_and_degraded_recall_answer_from_keywords(new_rig, tmp_path):
         rig.job(Job.ARCHIVE, datetime.now(UTC) + timedelta(days=30))
         assert rig.search("ana", "honey", kinds=["event"]) == []
         assert ids(rig.search("ana", "what is behind the shed", kinds=["event"], touch=True)) == ["e-0"]
+        wait_for(lambda: rig.messages("chains", type="chain.revived", user_id="ana"))
         rig.drain()
         assert len(rig.messages("chains", type="chain.revived", user_id="ana")) == 1
         assert ids(rig.search("ana", "honey", kinds=["event"])) == ["e-0"]

@@ -91,6 +91,7 @@ def test_a_whole_pipeline(running):
     assert rig.vectors("stm_embeddings", user_id="keeper") == rig.vectors("passage_embeddings", user_id="keeper") == {}
     assert not ask(rig, "keeper").degraded
     rig.search("keeper", "what is behind the shed", kinds=["event"], touch=True)
+    wait_for(lambda: rig.messages("chains", type="chain.revived", user_id="keeper"))
     rig.drain()
     assert ask(rig, "keeper").results[0]["id"] == "e-0"
 

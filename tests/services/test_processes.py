@@ -34,7 +34,7 @@ def test_a_light_parent_speaks_for_a_frozen_child_and_stops_on_sigterm(new_rig):
     wait_for(lambda: owners(rig) == [[[0, 1], [2, 3]]] * len(StageName))
     rig.ingest([{"user_id": f"user-{number}", "content": "I keep bees"} for number in range(40)])
     assert worker.metric("memstream_events_in_total") == len(rig.find("cognitive_events")) == 40
-    assert not [name for name in ("faust", "numpy", "onnxruntime") if name in loaded(parent)]
+    assert not [name for name in ("faust", "grpc", "onnxruntime") if name in loaded(parent)]
     assert all("faust" in loaded(child) and "onnxruntime" not in loaded(child) for child in children)
 
     children[0].suspend()

@@ -14,7 +14,7 @@ from ..language.tidying import tidy
 from .embedder import Embedder, Vector, unit
 from .recent import RecentVectors
 
-_MAX_CHARS = 2_000  # the rest of a longer event is found by its passages
+_MAX_CHARS = 1_200  # a mean of more says too little. The rest of a longer event is found by its passages
 _SPEAKER = re.compile(r"[^\s:]{1,40}(?: [^\s:]{1,40}){0,2}:(?= \S)")
 
 

@@ -14,6 +14,7 @@ import typer
 
 from ...cognition.embedding.embedder import unit
 from ...cognition.embedding.loading import load_embedder
+from ...cognition.embedding.pooling import for_stored_texts
 from ...cognition.segmenting.boundaries import Boundary, find_boundaries
 from ...cognition.segmenting.features import LOOK_AHEAD, LOOK_BACK, Matrix, describe_places, read_turn
 from ...cognition.segmenting.model import Axes, BreakModel, Network, embedder_family, probability
@@ -181,9 +182,11 @@ def main(
         settings = Settings.load()
         dialogues = {str(path): read_dataset(path, Dialogue) for path in files}
         embedder, random = load_embedder(settings), np.random.default_rng(0)
-        sets = {name: embed(rows, embedder) for name, rows in dialogues.items()}
-        axes = find_axes([one for labelled in sets.values() for one in labelled], embedder_family(settings))
-        examples = {name: examples_of(labelled, axes, random) for name, labelled in sets.items()}
+        # The shipped weights come from vectors of whole turns. They are scored on pooled ones, as chain-break has them.
+        whole = {name: embed(rows, embedder) for name, rows in dialogues.items()}
+        sets = {name: embed(rows, for_stored_texts(embedder)) for name, rows in dialogues.items()}
+        axes = find_axes([one for labelled in whole.values() for one in labelled], embedder_family(settings))
+        examples = {name: examples_of(labelled, axes, random) for name, labelled in whole.items()}
         for name, scores in held_out_scores(sets, examples, axes, settings, folds):
             typer.echo(f"{name}: Pk {scores.pk:.3f}, WindowDiff {scores.window_diff:.3f}, F1 {scores.f1:.2f}")
         if output:

@@ -45,14 +45,13 @@ class SegmentationScores(BaseModel):
 
 def evaluate(path: Path, settings: Settings) -> SegmentationScores:
     dialogues = read_dataset(path, Dialogue)
-    labelled = embed(dialogues, load_embedder(settings))
+    labelled = embed(dialogues, for_stored_texts(load_embedder(settings)))
     return score(labelled, [find_boundaries(one.events, one.vectors, settings, "close") for one in labelled])
 
 
 def embed(dialogues: Sequence[Dialogue], embedder: Embedder) -> list[Labelled]:
     threads = [(as_events(dialogue.turns), frozenset(accumulate(dialogue.segments[:-1]))) for dialogue in dialogues]
-    pooled = for_stored_texts(embedder)
-    return [Labelled(events, pooled.embed([e.embedded_text for e in events]), breaks) for events, breaks in threads]
+    return [Labelled(events, embedder.embed([e.embedded_text for e in events]), breaks) for events, breaks in threads]
 
 
 def score(labelled: Sequence[Labelled], found: Sequence[Sequence[Boundary]]) -> SegmentationScores:

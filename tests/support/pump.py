@@ -34,6 +34,15 @@ class SteadyEmbedder:
         return np.stack([self._one(text) for text in texts])
 
 
+class CountingEmbedder:
+    def __init__(self, embedder):
+        self._embedder, self.texts = embedder, []
+
+    def embed(self, texts):
+        self.texts += texts
+        return self._embedder.embed(texts)
+
+
 class _Lists:
     """What the stages ask of Kafka itself."""
 

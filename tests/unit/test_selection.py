@@ -8,12 +8,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memstream.cognition.language.text import sentences, words
+from memstream.cognition.reading.scoring import Unscored, score_sentences
+from memstream.cognition.reading.selector import load_selector
 from memstream.schemas.errors import SetupError
 from memstream.schemas.events import ToolCall
 from support.reading import reader_on, reading_of, statements_of
-from support.samples import HOSTILE_TEXTS, START, WordEmbedder, conversation, event
+from support.samples import HOSTILE_TEXTS, START, WordEmbedder, conversation, event, settings
 
 RACE = "I finished my first 10K in 58 minutes last Sunday and my left knee has been sore since."
+
+
+def test_a_sentence_scores_the_same_among_others_as_alone():
+    selector, texts = load_selector(settings()), [RACE, "?", "", "Yes, two of them.", "I keep bees " * 40] * 8
+    together = score_sentences([Unscored(text) for text in texts], selector)
+    for text, one in zip(texts, together, strict=True):
+        (alone,) = score_sentences([Unscored(text)], selector)
+        assert (one.scores[:3], one.scores.kinds) == (
+            pytest.approx(alone.scores[:3], abs=1e-4),
+            pytest.approx(alone.scores.kinds, abs=1e-4),
+        )
 
 
 def kept(*turns):

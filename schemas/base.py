@@ -18,6 +18,8 @@ def in_parts(items: Sequence[T], size: int) -> list[Sequence[T]]:
 
 def as_instant(time: datetime) -> datetime:
     """Round to UTC in whole milliseconds, as MongoDB does, so that a time equals itself after a round trip."""
+    if time.tzinfo is UTC and not time.microsecond % 1000:
+        return time
     time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     return time - timedelta(microseconds=time.microsecond % 1000)
 

@@ -3,6 +3,7 @@
 import base64
 import codecs
 import re
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -97,6 +98,9 @@ def fold(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
+_fold_own = lru_cache(maxsize=1_000)(fold)  # for the names in our code, which each record is asked for
+
+
 def replace_field(record: Json, field: str, value: Any) -> Json:
     """Return a copy with `field` set, and its other spellings removed."""
     return {name: item for name, item in record.items() if fold(name) != fold(field)} | {field: value}
@@ -112,7 +116,9 @@ class Fields:
                 self._spellings.setdefault(fold(name), []).append((name, value))
 
     def get(self, field: str) -> Any:
-        (name, value), *others = self._spellings.get(fold(field), [(field, None)])
+        if not (spellings := self._spellings.get(_fold_own(field))):
+            return None
+        (name, value), *others = spellings
         for other_name, other_value in others:
             if other_value != value:
                 raise BadInput("ambiguous_field", f"`{name:.80}` and `{other_name:.80}` differ: send only one of them")

@@ -183,8 +183,11 @@ def _nearest(choices: list[Days], today: date, lean: int, step: str | None) -> D
 
 def _around(day: date, unit: str = "day", steps: int = 0) -> Days:
     """The calendar day, week, month or year that lies some steps from the one that holds `day`."""
-    one = {"day": relativedelta(days=1), "week": relativedelta(weeks=1), "month": relativedelta(months=1)}
-    into = {"day": 0, "week": day.weekday(), "month": day.day - 1, "year": day.timetuple().tm_yday - 1}[unit]
-    length = one.get(unit, relativedelta(years=1))
-    first = day - timedelta(into) + length * steps
-    return first, first + (length - relativedelta(days=1))
+    if unit == "day":
+        return (day + timedelta(steps),) * 2
+    if unit == "week":
+        monday = day + timedelta(7 * steps - day.weekday())
+        return monday, monday + timedelta(6)
+    months, start = (1, day.replace(day=1)) if unit == "month" else (12, day.replace(month=1, day=1))
+    first = start + relativedelta(months=months * steps)
+    return first, first + relativedelta(months=months, days=-1)

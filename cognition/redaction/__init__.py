@@ -43,12 +43,23 @@ _VALUES = [
     )
 ]
 _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){9,12}(?![\w-])")
+# Whatever a pattern here or in fingerprints.py matches holds one of these. A new pattern needs its clue.
+_CLUES = "<pr -----begin akia asia _ sk- xox bearer pass key secret token ://".split()
+_DIGITS = re.compile(r"\d\d\d[\d-][ -]?\d[ -]?\d")
 _ESCAPE = re.compile(r"\\u(00[0-7][0-9a-fA-F])|\\[nrt]")
 _END_PRIVATE = "\n</private>"
 SECRET_KEY = re.compile(rf"(?:{SECRET_NAME}|{PASSWORD_NAME}|authorization)$", re.IGNORECASE)
 
 
+def may_hold_secret(text: str) -> bool:
+    """A quick test, which spares most texts the patterns."""
+    folded = text.casefold()
+    return any(clue in folded for clue in _CLUES) or _DIGITS.search(text) is not None
+
+
 def redact(text: str) -> str:
+    if not may_hold_secret(text):
+        return text
     text = redact_assignments(_BEARER.sub(rf"\1{REDACTED}", UNMISTAKABLE.sub(REDACTED, text)))
     for pattern in _VALUES:
         text = pattern.sub(rf"\1{REDACTED}", text)

@@ -10,7 +10,7 @@ from typing import Any
 from ...schemas.commands import Command, Remember, Update
 from ...schemas.events import InputEvent
 from ...schemas.ids import digest
-from . import SECRET_KEY, UNMISTAKABLE, redact_cards, redact_event
+from . import SECRET_KEY, UNMISTAKABLE, may_hold_secret, redact_cards, redact_event
 from .assignments import REDACTED
 
 _NEWER_FIELDS = ("category", "before", "scope", "key", "value", "imported")  # of commands, than release 0.1.0
@@ -55,6 +55,8 @@ def command_fingerprint(command: Command) -> str:
 
 
 def _redact(text: str) -> str:
+    if not may_hold_secret(text):
+        return text
     text = UNMISTAKABLE.sub(REDACTED, text)
     for pattern in _VALUES:
         text = pattern.sub(rf"\1{REDACTED}", text)

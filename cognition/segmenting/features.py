@@ -87,6 +87,7 @@ _ANNOUNCES = _phrases(
     changing the subject, change the subject, change of subject, changing topic, switching topics, switching gears,
     on another note, a different note, an unrelated note, ^ moving on, ^ btw"""
 )
+_FIRST_PAIRS = {tuple(phrase.split()[:2]) for cue in (*_CUES.values(), _ANNOUNCES) for phrase in cue}
 
 # Pairs of turns to compare, as offsets from the first turn after the break.
 _ACROSS = [(before, after) for before in (-4, -3, -2, -1) for after in (0, 1, 2)]
@@ -129,9 +130,10 @@ def _read(text: str) -> Turn:
 
 
 def _grams(said: list[str]) -> set[str]:
+    """Return the words, and those runs of two and three words that may be a cue."""
     marked = ["^", *said, "$"]
-    pairs, triples = pairwise(marked), zip(marked, marked[1:], marked[2:], strict=False)
-    return {*said, *map(" ".join, pairs), *map(" ".join, triples)}
+    starts = [place for place, pair in enumerate(pairwise(marked)) if pair in _FIRST_PAIRS]
+    return {*said, *(" ".join(marked[start : start + size]) for start in starts for size in (2, 3))}
 
 
 def _size(count: int, most: int) -> float:

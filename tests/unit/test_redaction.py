@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memstream.cognition.redaction import redact, redact_command, redact_json
+from memstream.cognition import redaction
+from memstream.cognition.redaction import assignments, fingerprints, redact, redact_command, redact_json
 from memstream.cognition.redaction.fingerprints import command_fingerprint, event_fingerprint
 from memstream.schemas.base import Position
 from memstream.schemas.commands import parse_command
@@ -175,6 +176,23 @@ def test_metadata_is_redacted_by_its_key_too():
 def test_redacting_twice_changes_nothing_more(parts):
     once = redact(" ".join(parts))
     assert redact(once) == once
+
+
+_PATTERNS = [redaction.UNMISTAKABLE, redaction._BEARER, redaction._CARD, *redaction._VALUES, *fingerprints._VALUES]
+
+
+@pytest.mark.parametrize("pattern", [*_PATTERNS, assignments._ASSIGNED], ids=lambda pattern: pattern.pattern[:20])
+def test_the_quick_test_passes_on_whatever_a_pattern_matches(pattern):
+    samples = [
+        *("<PRIVATE>x</private>", "-----BEGIN PRIVATE KEY-----", "AKIA" + "A" * 16, "ASIA" + "A" * 16, "078-05-1120"),
+        *(start + "a" * 40 for start in ("ghp_", "github_pat_", "sk-", "xoxb-", "BEARER ", "apı \u212aey=", "secret:")),
+        *(start + "a" * 40 for start in ("auth token=", "pa\u017f\u017fwd='", "passphrase: ", "password is 1")),
+        *("x://a:b@c", "4242" * 4, "4242 4 2-4 2 4242 4242", "4٢٤٢" * 4),
+    ]
+    matched = [found[0] for sample in samples if (found := pattern.search(sample))]
+    assert matched
+    assert all(map(redaction.may_hold_secret, matched))
+    assert not redaction.may_hold_secret("On 3 May 2026 I ran 10 km, in 58:10.")
 
 
 @pytest.mark.parametrize("cut", [None, -3], ids=["whole", "cut short"])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..caches import by_text
 from ..frequency import is_unlisted
+from ..text import words
 from .vocabulary import PEOPLE
 
 _SHORT_FORMS = {
@@ -70,7 +71,10 @@ class Clause(NamedTuple):
 
 
 def spell_out(text: str) -> str:
-    plain = _TITLE.sub(r"\1", _IS.sub(r"\1 is", text.replace("’", "'").replace("`", "")))
+    plain = _TITLE.sub(r"\1", text.replace("’", "'").replace("`", ""))
+    if plain.isascii() and "'" not in plain and _SHORT_FORMS.keys().isdisjoint(words(plain)):
+        return plain  # as most sentences are, and the patterns are slow
+    plain = _IS.sub(r"\1 is", plain)
     return _SHORT_FORM.sub(lambda short: _SHORT_FORMS.get(short[0].lower(), short[0]), plain)
 
 

@@ -310,7 +310,7 @@ class Memory(Scoped):
             "sources": self.sources[-sources:],
             "periods": self.periods[-periods:],
         }
-        return FactState(**dict(self) | (dict(self.triples[0]) if self.triples else {}) | derived)
+        return FactState.model_validate(vars(self) | (vars(self.triples[0]) if self.triples else {}) | derived)
 
     def _reason(self) -> str | None:
         if self.status in CURRENT:

@@ -2,14 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from datetime import datetime
 from statistics import fmean
+from typing import NamedTuple
 
 from ...schemas.facts import Edge, Entity, Node, Triple
 from ...schemas.ids import User, digest
 from ...schemas.memories import MAX_SOURCES, KeyedTriple, Memory, Observation
 from ..language.names import canonical_name
+
+
+class Times(NamedTuple):
+    """When the current facts first and last named a node."""
+
+    first: datetime
+    last: datetime
 
 
 def node_key(user: User, name: str, scope: str | None = None) -> str:
@@ -79,15 +87,35 @@ def derive_nodes(memories: Iterable[Memory]) -> list[Node]:
         for key, entity in (end for triple in memory.triples if memory.is_current_fact for end in triple.ends):
             named[key] = entity, memory
             times[key] += [observation.timestamp for observation in memory.observations]
-    return [
-        Node(
-            key=key,
-            kind=entity.kind,
-            name=entity.name,
-            **memory.user._asdict(),
-            scope=memory.scope,
-            created_at=min(times[key]),
-            last_seen=max(times[key]),
-        )
-        for key, (entity, memory) in named.items()
-    ]
+    return [node_of(key, *named[key], Times(min(own), max(own))) for key, own in times.items()]
+
+
+def node_of(key: str, entity: Entity, memory: Memory, times: Times) -> Node:
+    """`memory` is any that names it."""
+    return Node(
+        key=key,
+        kind=entity.kind,
+        name=entity.name,
+        **memory.user._asdict(),
+        scope=memory.scope,
+        created_at=times.first,
+        last_seen=times.last,
+    )
+
+
+def times_named(memories: Iterable[Memory | None]) -> dict[str, set[datetime]]:
+    """Return when the current facts among these have named each node."""
+    times: dict[str, set[datetime]] = defaultdict(set)
+    for memory in memories:
+        if memory and memory.triples and memory.is_current_fact:
+            for key in {key for triple in memory.triples for key, _ in triple.ends}:
+                times[key].update(observation.timestamp for observation in memory.observations)
+    return times
+
+
+def times_after(known: Times | None, before: Set[datetime], after: Set[datetime]) -> Times | None:
+    """Return a node's times once some of its facts have changed, or None if only all of its facts can tell."""
+    if known and not (before - after).isdisjoint(known):
+        return None
+    times = {*(known or ()), *after}
+    return Times(min(times), max(times)) if times else None

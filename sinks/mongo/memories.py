@@ -2,26 +2,35 @@
 
 import asyncio
 import re
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Container, Iterable, Mapping, Sequence
 from collections.abc import Collection as Items
-from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from pymongo import DeleteMany, IndexModel, UpdateOne
+from pymongo import DeleteMany, IndexModel, InsertOne, UpdateMany
 
+from ...schemas.base import in_parts
 from ...schemas.commands import Receipt
 from ...schemas.errors import Conflict
 from ...schemas.facts import Category
 from ...schemas.ids import User
-from ...schemas.memories import ABOUT_THE_USER, CURRENT, FADING, Change, Memory, ScopedKey, Tier
+from ...schemas.memories import ABOUT_THE_USER, CURRENT, FADING, REMOVED, Change, KeyedTriple, Memory, ScopedKey, Tier
+from ...schemas.outlines import Outline, OutlinePage, later, shared
 from .audit_rows import Version, last_whole, may_be_short, shortened, states_of, version_before, version_of
-from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, guard, owned_by, with_id
+from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, guard, owned_by
 
 _SHORT_TERM = {"type": "short-term"}
 _CURRENT = {"status": {"$in": CURRENT}}
 _FACTS = _CURRENT | {"type": "long-term"}
 _UNFINISHED = {"pending.version": {"$gte": 1}}
 _HAS_TRIPLE = {"predicate": {"$type": "string"}}
+_LASTING = [_HAS_TRIPLE, {"content": ABOUT_THE_USER}]
 _ROWS_PER_NODE = 50
+_OUTLINES_PER_PAGE, _IDS_PER_UPDATE = 250, 1_000
+_OUTLINE_FIELDS = [
+    *("content", "scope", "key", "status", "category", "wordings", "periods", "imported.id"),
+    *(f"observations.{name}" for name in ("source", "speaker", "order")),
+]
 
 
 class Memories(ChangeTracked[Memory]):
@@ -83,8 +92,34 @@ class Memories(ChangeTracked[Memory]):
     async def has_unfinished(self, user: User) -> bool:
         return bool(await self._ids({"userKey": user.key} | _UNFINISHED))
 
-    async def from_events(self, user: User, event_ids: Items[str]) -> list[Memory]:
-        return await self._find({"userKey": user.key, "sources": {"$in": list(event_ids)}}) if event_ids else []
+    async def from_events(self, event_ids: Mapping[User, Items[str]]) -> list[Memory]:
+        return await self._of_each("sources", event_ids, lambda document: document["sources"])
+
+    async def worded(self, wording_keys: Mapping[User, Items[str]]) -> list[Memory]:
+        return await self._of_each("observations.wording", wording_keys, lambda document: document["wordings"])
+
+    async def _of_each(
+        self, field: str, wanted: Mapping[User, Items[str]], values_of: Callable[[Document], Iterable[str]]
+    ) -> list[Memory]:
+        """One query serves all the users, so it may also find one user's rows by another's values."""
+        if not (by_key := {user.key: set(values) for user, values in wanted.items() if values}):
+            return []
+        query = {"userKey": {"$in": list(by_key)}, field: {"$in": list(set().union(*by_key.values()))}}
+        with guard():
+            documents = await self._collection.find(query).to_list(None)
+        return await self._open([one for one in documents if not by_key[one["userKey"]].isdisjoint(values_of(one))])
+
+    async def outlines(self, user: User) -> AsyncIterator[OutlinePage]:
+        """Yield the outlines of the memories that have a vector, oldest first."""
+        query = {"userKey": user.key, "type": "long-term", "status": {"$nin": REMOVED}, "content": {"$gt": ""}}
+        found = self._collection.find(query, _OUTLINE_FIELDS, sort=["createdAt"], batch_size=_OUTLINES_PER_PAGE)
+        while True:
+            with guard():
+                documents = await found.to_list(_OUTLINES_PER_PAGE)
+            if not documents:
+                return
+            orders = (seen.get("order", 0) for document in documents for seen in document["observations"])
+            yield OutlinePage(list(map(_outline, documents)), max(orders, default=0))
 
     async def with_keys(self, user: User, keys: Items[ScopedKey]) -> list[Memory]:
         return await self._find({"$or": [owned_by(user) | key._asdict() for key in keys]}) if keys else []
@@ -92,30 +127,42 @@ class Memories(ChangeTracked[Memory]):
     async def imported_as(self, user: User, import_ids: Items[str]) -> list[Memory]:
         return await self._find({"userKey": user.key, "imported.id": {"$in": list(import_ids)}}) if import_ids else []
 
-    async def worded(self, user: User, wording_keys: Items[str]) -> list[Memory]:
-        query = {"userKey": user.key, "observations.wording": {"$in": list(wording_keys)}}
-        return await self._find(query) if wording_keys else []
-
-    async def linked_to(self, user: User, ids: Items[str]) -> set[str]:
-        """Return the ids of the memories that store a link to one of these."""
-        return await self._ids(
-            {"userKey": user.key, "$or": [{f"links.{end}": {"$in": list(ids)}} for end in ("by", "of")]}
-        )
+    async def with_links(self, user: User, ids: Items[str], apart_from: Items[str]) -> list[Memory]:
+        """Return the memories that have these ids, and those that store a link to one of them."""
+        named = [{field: {"$in": list(ids)}} for field in ("_id", "links.by", "links.of")]
+        query = {"userKey": user.key, "$or": named, "$expr": _none_of(apart_from)}
+        return sorted(await self._find(query), key=lambda memory: memory.id)
 
     async def least_important(self, user: User, limit: int) -> list[Memory]:
         """Return fading facts from conversations that are not pinned, and are unlikely to have replaced another."""
-        query = {"userKey": user.key, "$or": list(map(_of_category, FADING)), "pinned": False} | _FACTS
+        query = {"userKey": user.key, "pinned": False} | _FACTS
         query |= {"links.kind": {"$nin": ["ends", "covers"]}, "observations.position.topic": {"$exists": False}}
-        return await self._find(query, sort=["importance"], limit=limit)
+        # Asked apart, each is read from the index in order. Release 0.1.0 stored no category.
+        kinds = {"category": {"$in": FADING}}, {"category": None, "$nor": _LASTING}
+        found = [row for kind in kinds for row in await self._find(query | kind, sort=["importance"], limit=limit)]
+        return sorted(found, key=lambda memory: memory.importance)[:limit]
 
-    async def first_naming(self, user: User, node_key: str) -> list[Memory]:
-        return await self._find(_naming(user, node_key), limit=1)
+    async def first_naming(self, user: User, node_keys: Items[str]) -> list[Memory]:
+        """Return at least one memory for each of the nodes that any memory names."""
+        found: list[Memory] = []
+        left = set(node_keys)
+        while left and (more := await self._find(_naming(user, {"$in": list(left)}), limit=len(left))):
+            found += more
+            left -= {key for memory in more for triple in memory.triples for key, _ in triple.ends}
+        return found
 
-    async def on_graph(self, user: User, node_keys: Items[str], edge_keys: Items[str]) -> list[Memory]:
-        """Return enough facts to derive the nodes and the edges between them."""
-        on_edges = {"triples.object_key": {"$in": list(node_keys)}, "triples.edge_key": {"$in": list(edge_keys)}}
-        on_edges |= owned_by(user)
-        found = await asyncio.gather(self._find(on_edges | _FACTS), *(self._on_node(user, key) for key in node_keys))
+    async def on_edges(self, user: User, triples: Sequence[KeyedTriple], apart_from: Container[str]) -> list[Memory]:
+        """Return the facts that lie on the triples' edges."""
+        if not triples:
+            return []
+        keys = {f"triples.{key}": {"$in": [getattr(one, key) for one in triples]} for key in ("object_key", "edge_key")}
+        with guard():
+            documents = await self._collection.find(owned_by(user) | keys | _FACTS).to_list(None)
+        return await self._open([document for document in documents if document["_id"] not in apart_from])
+
+    async def on_nodes(self, user: User, node_keys: Items[str]) -> list[Memory]:
+        """Return enough facts to derive the nodes."""
+        found = await asyncio.gather(*(self._on_node(user, key) for key in node_keys))
         return list({memory.id: memory for memories in found for memory in memories}.values())
 
     async def _on_node(self, user: User, key: str) -> list[Memory]:
@@ -161,14 +208,39 @@ class Memories(ChangeTracked[Memory]):
 
     async def clear_pending(self, memories: Sequence[Memory]) -> None:
         """Raise `Conflict` if another owner changed one meanwhile, as we may have overwritten its vector or edges."""
-        operations = [
-            UpdateOne(
-                with_id(m.id, m.user) | {"revision": m.revision, "pending": {"$ne": []}}, {"$set": {"pending": []}}
-            )
-            for m in memories
-        ]
-        if await self._write(operations) < len(operations):
+        ids: dict[tuple[User, int], list[str]] = defaultdict(list)
+        for memory in memories:
+            ids[memory.user, memory.revision].append(memory.id)
+        queries = (
+            owned_by(user) | {"_id": {"$in": part}, "revision": revision, "pending": {"$ne": []}}
+            for (user, revision), own in ids.items()
+            for part in in_parts(own, _IDS_PER_UPDATE)
+        )
+        if await self._write([UpdateMany(query, {"$set": {"pending": []}}) for query in queries]) < len(memories):
             raise Conflict("another owner wrote to memories meanwhile")
+
+
+def _none_of(ids: Items[str]) -> Document:
+    """As an expression, this cannot tempt MongoDB to scan the index of `_id`."""
+    return {"$not": {"$in": ["$_id", {"$literal": list(ids)}]}}
+
+
+def _outline(document: Document) -> Outline:
+    """This gives what `Outline.of` would, without the cost of a whole `Memory`."""
+    seen, periods = document["observations"], document["periods"]
+    return Outline(
+        id=document["_id"],
+        content=document["content"],
+        scope=shared(document.get("scope")),
+        speaker=shared(next((one["speaker"] for one in seen if one.get("speaker")), None)),
+        source=seen[0]["source"],
+        is_lesson=document.get("category") == "lesson",
+        has_one_source=all(one["source"] == seen[0]["source"] for one in seen),
+        has_key=bool(document.get("key")),
+        is_imported=bool(document.get("imported")),
+        later_wordings=later([wording["content"] for wording in document["wordings"].values()]),
+        ended=None if document["status"] in CURRENT else tuple((p["valid_from"], p["valid_to"]) for p in periods),
+    )
 
 
 def _to_sweep(now: datetime, reads: int) -> Document:
@@ -176,14 +248,13 @@ def _to_sweep(now: datetime, reads: int) -> Document:
     return _SHORT_TERM | {"$or": [{"expiresAt": {"$lte": now}}, read_often]}
 
 
-def _naming(user: User, node_key: str) -> Document:
+def _naming(user: User, node_key: str | Document) -> Document:
     return {"userKey": user.key, "$or": [{"triples.subject_key": node_key}, {"triples.object_key": node_key}]}
 
 
 def _of_category(category: Category) -> Document:
     """A document with no category is given one as `Memory` does."""
-    lasting = [_HAS_TRIPLE, {"content": ABOUT_THE_USER}]
-    implied = {"profile": {"$or": lasting}, "episode": {"$nor": lasting}}.get(category)
+    implied = {"profile": {"$or": _LASTING}, "episode": {"$nor": _LASTING}}.get(category)
     return {"$or": [{"category": category}, *([{"category": None} | implied] if implied else [])]}
 
 
@@ -194,11 +265,18 @@ class Audits(Collection[Change]):
     model = Change
     indexes = [IndexModel([("memoryId", 1), ("version", 1)]), IndexModel("cause"), IndexModel("userKey")]  # noqa: RUF012
 
-    async def keep_first(self, items: Iterable[Change]) -> None:
+    async def add(self, items: Iterable[Change]) -> bool:
+        """Insert those that are not there yet, and return whether that was all of them."""
         rows = [self._document(item) for item in items]
         states = await self._states(rows, filter(may_be_short, rows))
         befores = (states.get(version_before(row)) if may_be_short(row) else None for row in rows)
-        await self._keep_first(shortened(row, old) if old else row for row, old in zip(rows, befores, strict=True))
+        rows = [shortened(row, old) if old else row for row, old in zip(rows, befores, strict=True)]
+        try:
+            await self._write(list(map(InsertOne, rows)))  # it costs less, and only a replay finds a row there
+        except Conflict:
+            await self._keep_first(rows)
+            return False
+        return True
 
     async def _open(self, documents: list[Document]) -> list[Change]:
         """A short row with none before it is left out. Only an erasure leaves one so, and deletes it too."""
@@ -219,8 +297,9 @@ class Audits(Collection[Change]):
             found = await self._collection.find({"$or": earlier}, fields).to_list(None) if earlier else []
         return states_of([*found, *rows])
 
-    async def caused_by(self, owners: Owners, causes: Items[str]) -> list[Change]:
-        return await self._find(owned_by(owners) | {"cause": {"$in": list(causes)}}) if causes else []
+    async def caused_by(self, owners: Owners, causes: Items[str], apart_from: Items[str] = ()) -> list[Change]:
+        query = owned_by(owners) | {"cause": {"$in": list(causes)}}
+        return await self._find(query | ({"$expr": _none_of(apart_from)} if apart_from else {})) if causes else []
 
     async def of_memory(self, user: User, memory_id: str, below: int | None, limit: int) -> list[Change]:
         """Return a memory's entries, newest first, with as many sources as the memory itself shows."""

@@ -35,7 +35,7 @@ async def run_commands(
     fresh = [routed for routed in live if new.get(_key(routed)) is routed]
     said = await _describe(fresh, reader, repository)
     async with repository.open(_needs(fresh)) as loaded:
-        writers = {user: await repository.writer(own, _drafts(own, fresh, said)) for user, own in loaded.items()}
+        writers = await repository.writers_for({own: _drafts(own, fresh, said) for own in loaded.values()})
         # A worker may have died between a change and its receipt. Loading has put that change in the audit trail.
         done = {c.cause: c for c in await mongo.audits.caused_by(users, new) if c.action not in _SIDE_EFFECTS}
         made = await asyncio.to_thread(

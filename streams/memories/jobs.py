@@ -26,10 +26,13 @@ async def count_reads(reads: Sequence[MemoriesRead], now: datetime, repository: 
     latest = {read.user: read for read in reads}
     needs = {user: Needs(memory_ids=[key for r in reads if r.user == user for key in r.memory_ids]) for user in latest}
     async with repository.open(needs) as loaded:
-        for read in reads:
-            count_read(loaded[read.user], read.memory_ids, Cause(read.id, read.at))
+        counts = [count_read(loaded[read.user], read.memory_ids, Cause(read.id, read.at)) for read in reads]
         for user, read in latest.items():
             await _promote(loaded[user], needs[user].memory_ids, Cause(read.id, now), repository)
+        has_changes = any(memories.rows[key].pending for memories in loaded.values() for key in memories.stored)
+    # A read that was new to all its memories is no replay, so it has left nothing earlier in the audit trail.
+    if not has_changes and all(0 < count == len(read.memory_ids) for read, count in zip(reads, counts, strict=True)):
+        return []
     return await repository.announce(latest, [read.id for read in reads])
 
 

@@ -1,20 +1,19 @@
 """Loads the memories that a change needs: all of a user who has few, and otherwise only those that bear on it."""
 
-import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, get_args
 
 from ...cognition.embedding.embedder import Vector
 from ...cognition.graph.derivation import node_key
+from ...cognition.lifecycle.memories.candidates import LEAST_SIMILARITY
 from ...cognition.lifecycle.memories.user_memories import UserMemories
-from ...cognition.lifecycle.memories.writing import LEAST_SIMILARITY
 from ...schemas.base import utc_now
 from ...schemas.facts import Description
 from ...schemas.ids import User
 from ...schemas.memories import Memory, ScopedKey, Tier, wording_key
 from ...sinks.stores import Stores
 
-FEW_MEMORIES = 500  # up to this many, one query for all costs less than the look-ups for each write
+FEW_MEMORIES = 100  # up to this many, one query for all costs less than the look-ups for each write
 _NEAREST = 24
 
 
@@ -49,35 +48,51 @@ async def load(user: User, stores: Stores, *, everything: bool) -> UserMemories:
     return UserMemories(user, await collection.of_user(user) if rows is None else rows, stores.settings)
 
 
-async def add_named(memories: UserMemories, needs: Needs, stores: Stores) -> None:
+async def add_named(needs: Mapping[UserMemories, Needs], stores: Stores) -> None:
     """Add the memories that a batch names."""
-    if not memories.is_complete:
-        found = await stores.mongo.memories.from_events(memories.user, needs.event_ids)
-        found += await stores.mongo.memories.with_keys(memories.user, needs.keys)
-        found += await stores.mongo.memories.imported_as(memories.user, needs.import_ids)
-        await add_with_links(memories, found, needs.memory_ids, stores)
+    collection, partial = stores.mongo.memories, [memories for memories in needs if not memories.is_complete]
+    said = await collection.from_events({memories.user: needs[memories].event_ids for memories in partial})
+    for memories in partial:
+        found = [row for row in said if row.user == memories.user]
+        found += await collection.with_keys(memories.user, needs[memories].keys)
+        found += await collection.imported_as(memories.user, needs[memories].import_ids)
+        await add_with_links(memories, found, needs[memories].memory_ids, stores)
 
 
 async def add_related(
-    memories: UserMemories, drafts: Sequence[Draft], vectors: Mapping[str, Vector], stores: Stores
+    drafts: Mapping[UserMemories, Sequence[Draft]], vectors: Mapping[str, Vector], stores: Stores
 ) -> None:
-    """Add what the drafts could repeat or contradict, and what writing them takes besides."""
-    if memories.is_complete:
-        return
-    collection, user, settings = stores.mongo.memories, memories.user, stores.settings
-    near, found = await asyncio.gather(
-        _nearest(user, drafts, vectors, stores),
-        collection.worded(user, {wording_key(said.content) for said, _ in drafts}),
-    )
+    """Add what writing the drafts takes, apart from the candidates, which a writer fetches once it has judged them."""
+    partial = {memories: own for memories, own in drafts.items() if own and not memories.is_complete}
+    keys = {memories.user: {wording_key(said.content) for said, _ in own} for memories, own in partial.items()}
+    worded = await stores.mongo.memories.worded(keys)
+    for memories, own in partial.items():
+        found = [row for row in worded if row.user == memories.user]
+        found += await _naming(memories, own, stores) + await _giving_way(memories, len(own), stores)
+        is_indexed = memories.neighbours is not None and memories.neighbours.is_whole
+        near = [] if is_indexed else await _nearest(memories.user, own, vectors, stores)
+        await add_with_links(memories, found, near, stores)
+
+
+async def _naming(memories: UserMemories, drafts: Sequence[Draft], stores: Stores) -> list[Memory]:
+    """Return a memory for each entity of the drafts that has one, since it keeps its first spelling."""
+    user = memories.user
     ends = ((end, scope) for said, scope in drafts for one in said.triples for end in (one.subject, one.object))
-    unknown = {node_key(user, end.name, scope) for end, scope in ends} - memories.entities.keys()
-    naming = await asyncio.gather(*(collection.first_naming(user, key) for key in unknown))
-    found += [row for rows in naming for row in rows]
-    if memories.held["long-term"] + len(drafts) > settings.memory_quota:
-        found += await collection.least_important(user, 2 * len(drafts))
-    if memories.held["short-term"] + len(drafts) > settings.memory_quota:
-        found += await collection.to_sweep(user, utc_now(), settings.promotion_reads)
-    await add_with_links(memories, found, near, stores)
+    unknown = list({node_key(user, end.name, scope) for end, scope in ends} - memories.entities.keys())
+    naming = await stores.mongo.memories.first_naming(user, unknown)
+    named = {key for row in naming for triple in row.triples for key, _ in triple.ends}
+    memories.node_times |= dict.fromkeys(key for key in unknown if key not in named)
+    return naming
+
+
+async def _giving_way(memories: UserMemories, count: int, stores: Stores) -> list[Memory]:
+    """Return what could make room for so many more, if a tier would be full."""
+    collection, settings, found = stores.mongo.memories, stores.settings, []
+    if memories.held["long-term"] + count > settings.memory_quota:
+        found += await collection.least_important(memories.user, 2 * count)
+    if memories.held["short-term"] + count > settings.memory_quota:
+        found += await collection.to_sweep(memories.user, utc_now(), settings.promotion_reads)
+    return found
 
 
 async def _nearest(user: User, drafts: Sequence[Draft], vectors: Mapping[str, Vector], stores: Stores) -> list[str]:
@@ -89,17 +104,18 @@ async def _nearest(user: User, drafts: Sequence[Draft], vectors: Mapping[str, Ve
     return [key for key, cosine in near.items() if cosine >= LEAST_SIMILARITY]
 
 
-async def add_with_links(memories: UserMemories, rows: Iterable[Memory], ids: Iterable[str], stores: Stores) -> None:
+async def add_with_links(memories: UserMemories, rows: Iterable[Memory], ids: Collection[str], stores: Stores) -> None:
     """Add these rows and those with these ids, and then every row that links lead to."""
-    collection, new = stores.mongo.memories, list(rows)
 
     def is_missing(key: str) -> bool:
         return key not in memories.rows and key not in memories.stored  # a row that is only in `stored` was removed
 
+    found = {row.id: row for row in rows if is_missing(row.id)}
+    asked: set[str] = set()
     while True:
-        new += (await collection.get(memories.user, filter(is_missing, set(ids)))).values()
-        if not (added := {row.id: row for row in new if is_missing(row.id)}):
-            return
-        memories.add_stored(added.values())
-        linked = {end for row in added.values() for link in row.links for end in (link.by, link.of)}
-        new, ids = [], linked | await collection.linked_to(memories.user, added)
+        linked = (end for row in found.values() for link in row.links for end in (link.by, link.of))
+        if not (wanted := set(filter(is_missing, {*ids, *found, *linked})) - asked):
+            return memories.add_stored(found.values())
+        asked |= wanted
+        new = await stores.mongo.memories.with_links(memories.user, wanted, apart_from=found)
+        found |= {row.id: row for row in new if is_missing(row.id)}

@@ -1,12 +1,13 @@
 """Writes the statements of segments to the long-term tier, when they are promoted and when they are read again."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
+from ...cognition.lifecycle.memories.candidates import Candidates, Said, judge_ahead
 from ...cognition.lifecycle.memories.rereading import apply_rereading
-from ...cognition.lifecycle.memories.statements import observe, write_statement
+from ...cognition.lifecycle.memories.statements import expected, observe, write_statement
 from ...cognition.lifecycle.memories.user_memories import Cause
 from ...cognition.lifecycle.memories.writing import Writer
 from ...schemas.base import in_parts
@@ -21,7 +22,7 @@ from ..stage import count_decision
 from .loading import Draft, Needs
 from .repository import MemoryRepository
 
-_STATEMENTS_PER_COMMIT, _SEGMENTS_PER_COMMIT = 128, 16
+_STATEMENTS_PER_COMMIT, _SEGMENTS_PER_COMMIT = 256, 16
 
 
 async def store_statements(
@@ -40,14 +41,19 @@ async def store_statements(
     said = [(segment, fact) for segment in segments if segment.earlier_facts is None for fact in segment.facts]
 
     def write(part: Sequence[tuple[Segment, Statement]], writers: Mapping[User, Writer]) -> None:
+        ahead: dict[Candidates, list[Said]] = defaultdict(list)
+        writes = []
         for segment, statement in part:
-            cause = Cause(observation_id(segment, statement), now)
-            observation = observe(statement, segment, heats[segment.id], cause)
-            outcome = write_statement(statement, segment.scope, observation, writers[segment.user], cause)
-            count_decision(StageName.GRAPH, outcome)
+            observation = observe(statement, segment, heats[segment.id], now)
+            writes.append((statement, segment.scope, observation, writer := writers[segment.user]))
+            if likely := expected(statement, segment.scope, observation, writer.memories):
+                ahead[writer.candidates].append(likely)
+        judge_ahead(ahead)
+        outcomes = Counter(write_statement(*one, Cause(one[2].id, now)) for one in writes)
+        for outcome, count in outcomes.items():
+            count_decision(StageName.GRAPH, outcome, count)
 
     for part in in_parts(said, _STATEMENTS_PER_COMMIT):
-        await repository.embed(statement.content for _, statement in part)
         async with repository.writers(_needs(part)) as writers:
             await asyncio.to_thread(write, part, writers)
     ever_said = ((segment, fact) for segment in segments for fact in (*(segment.earlier_facts or ()), *segment.facts))
@@ -67,7 +73,6 @@ async def store_rereadings(requests: Sequence[Reread], now: datetime, repository
             apply_rereading(segment, heat, writers[segment.user], causes[segment.id])
 
     for part in in_parts([segment for segment in segments if segment.awaits_graph_sink], _SEGMENTS_PER_COMMIT):
-        await repository.embed(statement.content for segment in part for statement in segment.facts)
         needs = _needs((segment, fact) for segment in part for fact in (*segment.facts, *(segment.earlier_facts or ())))
         async with repository.writers(needs) as writers:
             await asyncio.to_thread(write, part, writers)

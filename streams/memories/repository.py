@@ -5,18 +5,19 @@ only then is `pending` emptied. So whoever loads a row that still has some finis
 """
 
 import asyncio
+import concurrent.futures
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-
-from cachetools import LRUCache
+from functools import partial
 
 from ...cognition.embedding.embedder import Vector
-from ...cognition.lifecycle.memories.neighbours import Neighbours
+from ...cognition.lifecycle.memories.candidates import Candidates
 from ...cognition.lifecycle.memories.user_memories import Cause, UserMemories
 from ...cognition.lifecycle.memories.writing import Writer
 from ...cognition.revising.judge import Judge
+from ...schemas.errors import Conflict
 from ...schemas.ids import User
-from ...schemas.memories import Memory
+from ...schemas.memories import Change, Memory
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.milvus import Passage, Space
 from ...sinks.mongo.collection import Owners
@@ -24,11 +25,13 @@ from ...sinks.stores import Stores
 from ...sinks.vectors import Encoder, VectorIndex
 from ..results import change_results
 from . import loading
+from .cache import UserCache
 from .graph import rebuild_graph, update_graph
+from .indexing import Indexer
 from .loading import Draft, Needs
 
-_CACHED_ROWS, _CACHED_ROWS_OF_A_USER = 30_000, 5_000
-_ROWS_PER_USER = 5  # what a user with no memories costs in the cache
+_CHECK_SECONDS = 0.1
+_KEPT_CHANGES = 2_000
 
 
 class MemoryRepository:
@@ -38,14 +41,16 @@ class MemoryRepository:
         self._encoder = encoder
         self._judge = judge
         self._embedded: dict[str, Vector] = {}
-        self._cache: LRUCache[User, UserMemories] = LRUCache(
-            _CACHED_ROWS, lambda memories: len(memories.rows) + _ROWS_PER_USER
-        )
+        self._cache = UserCache()
+        self._indexer = Indexer(stores, encoder, self._cache)
+        self._opened: set[UserMemories] = set()
+        self._audited: list[Change] = []  # since the last `announce`, which need not read these back
 
     def drop_caches(self, user: User | None = None) -> None:
-        self._embedded = {}
+        self._embedded, self._audited = {}, []
+        self._indexer.stop(user)
         if user:
-            self._cache.pop(user, None)
+            self._cache.take(user)
         else:
             self._cache.clear()
 
@@ -59,18 +64,17 @@ class MemoryRepository:
         self, needs: Mapping[User, Needs], *, everything: bool = False
     ) -> AsyncIterator[dict[User, UserMemories]]:
         """Changes are stored at the end. Until then the users are out of the cache, so none stays half changed."""
-        loaded = {}
-        for user, own in needs.items():
-            cached = self._cache.pop(user, None)
-            is_enough = cached and (cached.is_complete or not everything)
-            loaded[user] = cached if cached and is_enough else await self._load(user, everything)
-            await loading.add_named(loaded[user], own, self._stores)
-        yield loaded
+        self._indexer.adopt_finished()
+        loaded = {user: await self._take(user, everything) for user in needs}
+        await loading.add_named({loaded[user]: own for user, own in needs.items()}, self._stores)
+        self._opened.update(loaded.values())
+        try:
+            yield loaded
+        finally:
+            self._opened.difference_update(loaded.values())
         await self._commit(loaded.values())
-        for user, memories in loaded.items():
-            memories.is_complete &= len(memories.rows) <= loading.FEW_MEMORIES
-            if len(memories.rows) <= _CACHED_ROWS_OF_A_USER:
-                self._cache[user] = memories
+        for memories in loaded.values():
+            self._cache.put(memories)
 
     @asynccontextmanager
     async def open_all(self, user: User) -> AsyncIterator[UserMemories]:
@@ -82,25 +86,33 @@ class MemoryRepository:
     async def writers(self, needs: Mapping[User, Needs]) -> AsyncIterator[dict[User, Writer]]:
         """Work as `open` does, and load what writing needs besides."""
         async with self.open(needs) as loaded:
-            yield {user: await self.writer(loaded[user], own.drafts) for user, own in needs.items()}
+            yield await self.writers_for({loaded[user]: own.drafts for user, own in needs.items()})
 
     async def writer(self, memories: UserMemories, drafts: Sequence[Draft] = ()) -> Writer:
-        """Return a writer that can write the drafts."""
-        texts = {draft.said.content for draft in drafts}
-        self._embedded |= await self._encoder.embed(texts - self._embedded.keys())
-        if texts:
-            await loading.add_related(memories, drafts, {text: self._embedded[text] for text in texts}, self._stores)
-        neighbours = memories.neighbours or Neighbours(self._vector_of, self._stores.settings.embedding_dimensions)
-        if rows := [row for key, row in memories.rows.items() if key not in neighbours.known]:
-            vectors = await self._index().ensure([Passage.of(row) for row in rows if row.has_vector])
-            await asyncio.to_thread(lambda: [neighbours.add(row, vectors.get(row.id)) for row in rows])
-        memories.neighbours = neighbours
-        return Writer(memories, self._judge, self._vector_of)
+        return (await self.writers_for({memories: drafts}))[memories.user]
+
+    async def writers_for(self, drafts: Mapping[UserMemories, Sequence[Draft]]) -> dict[User, Writer]:
+        """Return writers that can write the drafts. They block, so they must be used in a thread."""
+        texts = (said.content for own in drafts.values() for said, _ in own)
+        self._embedded |= await self._encoder.embed(text for text in texts if text not in self._embedded)
+        for memories, own in drafts.items():
+            await self._indexer.prepare(memories, will_compare=bool(own))
+        await loading.add_related(drafts, self._embedded, self._stores)
+        writers = {}
+        for memories in drafts:
+            await self._indexer.add_rows(memories)
+            assert memories.neighbours is not None
+            memories.vector_of = self._vector_of
+            fetch = partial(self._fetch_blocking, asyncio.get_running_loop(), memories)
+            candidates = Candidates(memories.neighbours, self._judge, self._vector_of)
+            writers[memories.user] = Writer(memories, candidates, fetch)
+        return writers
 
     async def announce(self, owners: Owners, causes: Sequence[str]) -> list[Outgoing]:
         """Build the messages from the audit trail, so that a replay sends what the first run would have."""
         order = {cause: place for place, cause in enumerate(dict.fromkeys(causes))}
-        changes = await self.mongo.audits.caused_by(owners, order)
+        changes, self._audited = [change for change in self._audited if change.cause in order], []
+        changes += await self.mongo.audits.caused_by(owners, order, apart_from=[change.id for change in changes])
         changes.sort(key=lambda change: (order[change.cause], change.version, change.memory_id))
         return [message for change in changes for message in change_results(change)]
 
@@ -122,7 +134,28 @@ class MemoryRepository:
             embedded[text] = self._encoder.embed_blocking([text])[0]
         return embedded[text]
 
-    async def _load(self, user: User, everything: bool) -> UserMemories:
+    def _fetch_blocking(self, loop: asyncio.AbstractEventLoop, memories: UserMemories, ids: Collection[str]) -> None:
+        """A thread cannot be cancelled, so it must notice by itself that its batch was."""
+
+        async def fetch() -> None:
+            await loading.add_with_links(memories, [], ids, self._stores)
+            await self._indexer.add_rows(memories)
+
+        if memories in self._opened:
+            fetching = asyncio.run_coroutine_threadsafe(fetch(), loop)
+            while memories in self._opened:
+                if concurrent.futures.wait([fetching], _CHECK_SECONDS).done:
+                    return fetching.result()
+            fetching.cancel()
+        raise Conflict("the batch was abandoned")
+
+    async def _take(self, user: User, everything: bool) -> UserMemories:
+        cached = self._cache.take(user)
+        if cached and (cached.is_complete or not everything):
+            return cached
+        return await self._load(user, everything, cached)
+
+    async def _load(self, user: User, everything: bool, cached: UserMemories | None) -> UserMemories:
         memories = await loading.load(user, self._stores, everything=everything)
         if unfinished := [row for row in memories.rows.values() if row.pending]:
             last = unfinished[-1].pending[-1]
@@ -131,23 +164,24 @@ class MemoryRepository:
             await self._save([memories])
             await self.reconcile(memories)
             await self._finish([memories], [row for row in memories.rows.values() if row.pending])
+        elif cached and cached.neighbours is not None and cached.neighbours.is_whole:  # a job need not cost the index
+            memories.neighbours, memories.vector_of = cached.neighbours, cached.vector_of
         return memories
 
     async def _commit(self, loaded: Collection[UserMemories]) -> None:
         await self._save(loaded)
-        changed = [(held, before, held.rows.get(key)) for held in loaded for key, before in held.stored.items()]
-        embedded, passages, gone = {}, [], []
-        for memories, before, row in changed:
+        changed = [(before, held.rows.get(key)) for held in loaded for key, before in held.stored.items()]
+        passages, gone = [], []
+        for before, row in changed:
             had_vector = before is not None and before.has_vector
             if row and row.has_vector and not (before and had_vector and before.content == row.content):
                 passages.append(Passage.of(row))
-                embedded |= {row.content: memories.neighbours.vector(row)} if memories.neighbours else {}
             elif before and had_vector and not (row and row.has_vector):
                 gone.append(before.id)
-        await self._index().ensure(passages, new={passage.key for passage in passages}, embedded=embedded)
+        await self._index().ensure(passages, new={passage.key for passage in passages}, embedded=self._embedded)
         await self._stores.milvus.delete(Space.MEMORIES, gone)
         await update_graph(loaded, self._stores)
-        await self._finish(loaded, [row for *_, row in changed if row and row.pending])
+        await self._finish(loaded, [row for _, row in changed if row and row.pending])
         self._embedded = {}
 
     async def _save(self, loaded: Collection[UserMemories]) -> None:
@@ -164,7 +198,9 @@ class MemoryRepository:
         await self.mongo.memories.delete((memories.user for memories in loaded), removed)
 
     async def _finish(self, loaded: Collection[UserMemories], rows: Sequence[Memory]) -> None:
-        await self.mongo.audits.keep_first(change for row in rows for change in row.pending)
+        changes = [change for row in rows for change in row.pending]
+        if await self.mongo.audits.add(changes) and len(self._audited) + len(changes) <= _KEPT_CHANGES:
+            self._audited += changes
         await self.mongo.memories.clear_pending(rows)
         by_user = {memories.user: memories for memories in loaded}
         for row in rows:

@@ -59,19 +59,19 @@ async def test_a_fact_that_comes_and_goes_keeps_every_period_and_announces_the_l
 
 async def test_stored_changes_open_as_they_were_made_and_a_replay_sends_the_same(pump, idle, user, monkeypatch):
     audits, made = pump.stores.mongo.audits, {}
-    keep_first = audits.keep_first
+    add = audits.add
 
     async def watched(changes):
         new = {change.id: change for change in changes}
         made.update(new)
-        await keep_first(new.values())
+        return await add(new.values())
 
     def varied(n):
         city = "Ghent" if n % 7 == 3 else "Porto"
         given = {"tags": [f"t{n % 9}"], "metadata": {f"k.{n % 11}": str(n)}, "pinned": n == 60}
         return given | {"content": f"I live in {city}", "timestamp": 1_600_000_000 + 3600 * (n * 37 % 70)}
 
-    monkeypatch.setattr(audits, "keep_first", watched)
+    monkeypatch.setattr(audits, "add", watched)
     for start in range(0, 70, 14):
         await remember(pump, user, range(start, start + 14), varied)
     exported = [

@@ -11,7 +11,7 @@ from memstream.schemas.topics import Job, Topic
 from memstream.sinks.export import export
 from memstream.sinks.vectors import Encoder
 from memstream.streams.formation.related import related_memories
-from memstream.streams.memories import loading
+from memstream.streams.memories import indexing, loading
 from support.conversations import say
 from support.saboteur import Saboteur
 from support.traces import traces
@@ -48,10 +48,12 @@ async def test_a_context_of_several_scopes_says_which_each_line_is_of(pump, user
     assert ", in " not in (await reader.context("which database?", scopes=scopes[:1])).text
 
 
-async def test_many_scopes_with_the_same_words_do_not_crowd_out_a_correction(pump, idle, user, monkeypatch):
+@pytest.mark.parametrize("indexed", [500, -1], ids=["index", "milvus"])
+async def test_many_scopes_with_the_same_words_do_not_crowd_out_a_correction(pump, idle, user, monkeypatch, indexed):
     monkeypatch.setattr(loading, "FEW_MEMORIES", 0)
+    monkeypatch.setattr(indexing, "INDEXED_AT_ONCE", indexed)
     monkeypatch.setattr(loading, "_NEAREST", 2)
-    monkeypatch.setattr("memstream.cognition.lifecycle.memories.writing._SCANNED", 2)
+    monkeypatch.setattr("memstream.cognition.lifecycle.memories.candidates._SCANNED", 2)
     await pump.command("remember", user, content="I live in Porto")
     for number in range(3):
         await pump.command("remember", user, content="I live in Ghent now", scope=f"project-{number}")

@@ -1,22 +1,25 @@
 """What reads and time do to a user's memories."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from ....schemas.base import in_parts
 from ....schemas.errors import BadInput
 from ....schemas.limits import MAX_TAGS
 from ....schemas.memories import REMOVED, Link, Memory, Observation, Read
+from ...revising.judge import Embedded
 from .commands import promote
 from .importance import has_earned_promotion, importance, may_be_pruned
+from .neighbours import Neighbours
 from .user_memories import Cause, UserMemories
 from .writing import Writer, may_merge
 
 _REMEMBERED_READS = 20
 _WORTH_WRITING = 0.01
 _MERGE_CANDIDATES = 20
+_KEEPERS_AT_ONCE = 64
 
 
 class Merge(NamedTuple):
@@ -25,8 +28,12 @@ class Merge(NamedTuple):
     similarity: float
 
 
-def count_read(memories: UserMemories, memory_ids: Iterable[str], cause: Cause) -> None:
-    """Count a read once. It is a repeat if it is among the recent reads, or older than all of them."""
+def count_read(memories: UserMemories, memory_ids: Iterable[str], cause: Cause) -> int:
+    """Count a read once, and return for how many memories it was new.
+
+    It is a repeat if it is among the recent reads, or older than all of them.
+    """
+    counted = 0
     for memory in filter(None, map(memories.rows.get, memory_ids)):
         reads = memory.recent_reads
         forgotten = len(reads) == _REMEMBERED_READS and cause.now <= reads[0].at
@@ -36,6 +43,8 @@ def count_read(memories: UserMemories, memory_ids: Iterable[str], cause: Cause) 
         last = max(reads[-1].at, memory.last_accessed_at or cause.now)
         update = {"access_count": memory.access_count + 1, "last_accessed_at": last, "recent_reads": reads}
         _rescore(memories, memory.model_copy(update=update), cause, always=True)
+        counted += 1
+    return counted
 
 
 def due_for_promotion(memories: UserMemories, memory_ids: Iterable[str]) -> list[Memory]:
@@ -70,28 +79,40 @@ def plan_merges(writer: Writer) -> list[Merge]:
     """Pair near-duplicates with a keeper that says all that they say. A high cosine alone is not enough."""
     memories, merges, taken = writer.memories, [], set()
     eligible = [row for row in memories.rows.values() if row.is_current_fact and not (row.contradicts or row.key)]
-    by_scope: dict[str | None, dict[str, Memory]] = defaultdict(dict)
-    for row in eligible:
-        by_scope[row.scope][row.id] = row
     ranked = sorted(eligible, key=lambda row: (-row.importance, -row.created_at.timestamp(), row.id))
-    for keeper in ranked:
+    neighbours, judge = writer.candidates.neighbours, writer.candidates.judge
+
+    def embedded(memory: Memory) -> Embedded:
+        return Embedded(memory.content, neighbours.vector(memory.id))
+
+    for keeper, near in _with_nearest(ranked, neighbours, memories.settings.consolidation_similarity):
         if keeper.id in taken:
             continue
         ruled = {end for link in memories.links[keeper.id] for end in (link.by, link.of)} | {keeper.id}
-        near = writer.neighbours.nearest(
-            writer.neighbours.vector(keeper), by_scope[keeper.scope], memories.settings.consolidation_similarity
-        )
-        for other, similarity in islice(near, _MERGE_CANDIDATES + 1):
+        for other, similarity in near:
             if (
                 not (other.pinned or other.id in taken or other.id in ruled)
                 and other.speaker == keeper.speaker
                 and other.category == keeper.category
                 and may_merge(keeper, other)
-                and writer.judge.covers(writer.embedded(keeper), writer.embedded(other))
+                and judge.covers(embedded(keeper), embedded(other))
             ):
                 merges.append(Merge(keeper, other, similarity))
                 taken |= {keeper.id, other.id}
     return merges
+
+
+def _with_nearest(
+    rows: Sequence[Memory], neighbours: Neighbours, floor: float
+) -> Iterator[tuple[Memory, Iterator[tuple[Memory, float]]]]:
+    """Yield each row with the nearest of the rows in its scope, and their cosines."""
+    by_id = {row.id: row for row in rows}
+    for part in in_parts(rows, _KEEPERS_AT_ONCE):
+        vectors = [neighbours.vector(row.id) for row in part]
+        for row, vector, cosines in zip(part, vectors, neighbours.cosines(vectors), strict=True):
+            near = zip(*neighbours.nearest(vector, cosines, row.scope, floor, neighbours.count), strict=True)
+            found = ((by_id[one.id], float(cosine)) for one, cosine in near if one.id in by_id)
+            yield row, islice(found, _MERGE_CANDIDATES + 1)
 
 
 def consolidate(writer: Writer, cause: Cause) -> None:

@@ -1,52 +1,149 @@
-"""Which of a user's memories a statement could repeat or contradict."""
+"""Which of a user's memories lie nearest to a statement."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
-from ....schemas.memories import Memory, wording_key
+from ....schemas.outlines import Outline
 from ...embedding.embedder import Vector
+
+_EXACT_VECTORS = 512  # past this many, a vector takes a byte for each dimension, and its cosines are off by about 0.001
+_ROWS_PER_PRODUCT = 256  # so that the bytes are still in the processor's cache once they are floats
+_OUTLINE_BYTES = 420  # apart from its texts
+_NO_GROUP = -1
 
 
 class Neighbours:
-    """An index that only grows. What it returns may since have changed or gone, so callers check the row."""
+    """The outlines and vectors of a user's memories. A vector never moves, so cosines that were taken stay right."""
 
-    def __init__(self, vector_of: Callable[[str], Vector], dimensions: int) -> None:
-        self._vector_of = vector_of
-        self._ids: list[str] = []
-        self._places: dict[str, tuple[int, str]] = {}  # by id: the row of the matrix, and the text that it is for
-        self._matrix = np.zeros((4, dimensions), dtype=np.float32)
-        self._by_wording: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets of ids
-        self.known: set[str] = set()  # the ids of all that was added, whether or not it has a vector
+    def __init__(self, dimensions: int) -> None:
+        self.is_whole = False  # whether it has every memory that should have a vector, apart from those `lacking`
+        self.lacking: list[str] = []  # the ids of memories whose vectors were not in the store
+        self.history = 0  # a hash of every change, so that the same changes give the same number
+        self._outlines: list[Outline] = []
+        self._places: dict[str, int] = {}
+        self._groups: dict[str | None, int] = {}  # by scope
+        self._group = np.zeros(4, np.int32)  # for each place, the memories that it may be compared with
+        self._scale = np.zeros(4, np.float32)
+        self._matrix = np.zeros((4, dimensions), np.float32)
+        self._text_bytes = 0
 
-    def add(self, memory: Memory, vector: Vector | None = None) -> None:
-        self.known.add(memory.id)
-        if memory.type != "long-term":
-            return
-        for key in memory.wordings:
-            self._by_wording[key][memory.id] = None
-        place, text = self._places.get(memory.id, (len(self._ids), None))
-        if not memory.has_vector or text == memory.content:
-            return
-        if place == len(self._ids):
-            self._ids.append(memory.id)
-        if place == len(self._matrix):
-            self._matrix = np.concatenate([self._matrix, np.zeros_like(self._matrix)])
-        self._matrix[place] = self._vector_of(memory.content) if vector is None else vector
-        self._places[memory.id] = place, memory.content
+    def __contains__(self, memory_id: str) -> bool:
+        return memory_id in self._places
 
-    def vector(self, memory: Memory) -> Vector:
-        return self._matrix[self._places[memory.id][0]]
+    @property
+    def count(self) -> int:
+        return len(self._outlines)
 
-    def worded(self, text: str) -> list[str]:
-        """Return the ids of memories that were once said in these words."""
-        return list(self._by_wording.get(wording_key(text), ()))
+    @property
+    def size(self) -> int:
+        """Bytes, roughly."""
+        return self._matrix.nbytes + self._text_bytes + _OUTLINE_BYTES * self.count
 
-    def nearest(self, vector: Vector, rows: Mapping[str, Memory], floor: float) -> Iterator[tuple[Memory, float]]:
-        """Yield the memories whose cosine with `vector` is at least `floor`, each with that cosine, nearest first."""
-        cosines = np.einsum("nd,d->n", self._matrix[: len(self._ids)], vector)
+    @staticmethod
+    def usual_size(count: int, dimensions: int) -> int:
+        return count * (dimensions + _OUTLINE_BYTES + 100)
+
+    def add(self, outline: Outline, vector: Vector) -> None:
+        self.hide(outline.id)
+        self._places[outline.id] = self.count
+        self._text_bytes += _text_bytes(outline)
+        self._append(outline, vector)
+
+    def update(self, outline: Outline) -> bool:
+        """Return False, and change nothing, if there is no vector here for the memory's present text."""
+        place = self._places.get(outline.id)
+        if place is None or self._outlines[place].content != outline.content:
+            return False
+        self.history = hash((self.history, place, outline))
+        self._text_bytes += _text_bytes(outline) - _text_bytes(self._outlines[place])
+        self._outlines[place], self._group[place] = outline, self._group_of(outline)
+        return True
+
+    def hide(self, memory_id: str) -> None:
+        if (place := self._places.get(memory_id)) is not None:
+            self._group[place], self.history = _NO_GROUP, hash((self.history, place))
+
+    def overlay(self, newer: "Neighbours") -> None:
+        """Take over all that `newer` knows, in place of what is here for the same memories."""
+        for key, place in newer._places.items():
+            if not self.update(outline := newer._outlines[place]):
+                self.add(outline, newer.vector(key))
+            if newer._group[place] == _NO_GROUP:
+                self.hide(key)
+
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """Forget at the end what was supposed meanwhile."""
+        count, history = self.count, self.history
+        try:
+            yield
+        finally:
+            del self._outlines[count:]
+            self.history = history
+
+    def suppose(self, outline: Outline, vector: Vector) -> None:
+        """Within `on_trial`, let `nearest` find a memory that has not been written."""
+        self._append(outline, vector)
+
+    def vector(self, memory_id: str) -> Vector:
+        place = self._places[memory_id]
+        return self._matrix[place] * self._scale[place]
+
+    def cosines(self, vectors: Sequence[Vector]) -> Vector:
+        """Return a row for each vector, to give to `nearest`. One call for many costs little more than one for one."""
+        return np.ascontiguousarray(self._cosines(np.array(vectors).T, 0).T)
+
+    def nearest(
+        self, vector: Vector, cosines: Vector, scope: str | None, floor: float, limit: int
+    ) -> tuple[list[Outline], Vector]:
+        """Return the scope's unkeyed memories whose cosine is at least `floor`, nearest first, and those cosines."""
+        if len(cosines) < self.count:
+            cosines = np.concatenate([cosines, self._cosines(vector[:, None], len(cosines))[:, 0]])
+        if scope not in self._groups:
+            return [], cosines[:0]
+        cosines = np.where(self._group[: self.count] == self._groups[scope], cosines, np.float32(-2))
+        if len(cosines) > limit:
+            floor = max(floor, np.partition(cosines, -limit)[-limit])
         near = np.flatnonzero(cosines >= floor)
-        for place in near[np.argsort(-cosines[near], kind="stable")]:
-            if (memory := rows.get(self._ids[place])) and memory.has_vector:
-                yield memory, float(cosines[place])
+        near = near[np.argsort(-cosines[near], kind="stable")[:limit]]
+        return list(map(self._outlines.__getitem__, near.tolist())), cosines[near]
+
+    def _cosines(self, columns: Vector, first: int) -> Vector:
+        products = np.empty((self.count - first, columns.shape[1]), np.float32)
+        for start in range(first, self.count, _ROWS_PER_PRODUCT):
+            end = min(start + _ROWS_PER_PRODUCT, self.count)
+            products[start - first : end - first] = self._matrix[start:end].astype(np.float32, copy=False) @ columns
+        products *= self._scale[first : self.count, None]
+        return products
+
+    def _group_of(self, outline: Outline) -> int:
+        return _NO_GROUP if outline.has_key else self._groups.setdefault(outline.scope, len(self._groups))
+
+    def _append(self, outline: Outline, vector: Vector) -> None:
+        if (place := self.count) == len(self._matrix):
+            self._grow()
+        self._outlines.append(outline)
+        self.history = hash((self.history, outline))
+        self._group[place] = self._group_of(outline)
+        self._matrix[place], self._scale[place] = _as_bytes(vector) if self._matrix.dtype == np.int8 else (vector, 1)
+
+    def _grow(self) -> None:
+        if self.count >= _EXACT_VECTORS and self._matrix.dtype != np.int8:
+            codes, self._scale = _as_bytes(self._matrix)
+            self._matrix = codes.astype(np.int8)
+        more = self.count if self.count < _EXACT_VECTORS else self.count // 8
+        self._matrix, self._group, self._scale = (
+            np.concatenate([table, np.zeros_like(table[:more])]) for table in (self._matrix, self._group, self._scale)
+        )
+
+
+def _as_bytes(vectors: Vector) -> tuple[Vector, Vector]:
+    scale = np.maximum(np.abs(vectors).max(axis=-1), 1e-12) / 127
+    return np.rint(vectors / scale[..., None]), scale.astype(np.float32)
+
+
+def _text_bytes(outline: Outline) -> int:
+    texts = (outline.content, outline.source, *outline.later_wordings)
+    return sum(len(text) * (1 if text.isascii() else 2) for text in texts) + 200 * len(outline.ended or ())

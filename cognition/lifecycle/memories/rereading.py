@@ -26,7 +26,7 @@ def apply_rereading(segment: Segment, heat: float, writer: Writer, cause: Cause)
             _withdraw(memory, seen, memories, cause)
     # Old and new are numbered again in the order in which they were said, which settles equal timestamps.
     for place, statement in enumerate(segment.facts):
-        observation = observe(statement, segment, heat, cause)
+        observation = observe(statement, segment, heat, cause.now)
         if found := found_again.get(place):
             _redescribe(memories.rows[found[0]], found[1], statement, observation, writer, cause)
         elif not any(_says(statement, before) for before in overruled):

@@ -19,7 +19,10 @@ from ....schemas.memories import (
     Memory,
     ScopedKey,
 )
+from ....schemas.outlines import Outline
 from ....schemas.settings import Settings
+from ...embedding.embedder import Vector
+from ...graph.derivation import Times
 from .importance import importance
 from .neighbours import Neighbours
 from .validity import derived, is_held_back
@@ -48,18 +51,30 @@ class UserMemories:
         self.user = user
         self.settings = settings
         self.is_complete = held is None
-        self.rows: dict[str, Memory] = {}
-        self.links: dict[str, set[Link]] = defaultdict(set)
         self.neighbours: Neighbours | None = None  # only writing needs the vectors
+        self.vector_of: Callable[[str], Vector] | None = None  # it is given with `neighbours`
         self.entities: dict[str, Entity] = {}  # by node key: the spelling and kind that it first had
-        self.observed: set[str] = set()
-        self._ids_by_key: dict[ScopedKey, str] = {}
-        self._ids_by_import: dict[str, str] = {}
+        self.node_times: dict[str, Times | None] = {}  # by node key, where known; None if no current fact names it
         self.last_order = 0
+        self._hold_no_rows()
         self.stored: dict[str, Memory | None] = {}  # for each row changed since the last commit, what it was
         self.add_stored(rows)
         current = (row.type for row in self.rows.values() if row.status in CURRENT)
         self.held = Counter[str](current if held is None else held)
+
+    def _hold_no_rows(self) -> None:
+        self.rows: dict[str, Memory] = {}
+        self.links: dict[str, set[Link]] = defaultdict(set)
+        self.observed: set[str] = set()
+        self.text_length = 0  # of the rows' own texts, which tells their size
+        self._ids_by_key: dict[ScopedKey, str] = {}
+        self._ids_by_import: dict[str, str] = {}
+        self._ids_by_wording: dict[str, tuple[str, ...]] = {}
+
+    def release_rows(self) -> None:
+        """Let go of the rows, whose changes must have been stored. What is known of the user as a whole stays."""
+        self.is_complete = False
+        self._hold_no_rows()
 
     def add_stored(self, rows: Iterable[Memory]) -> None:
         """Take in more of the user's stored rows. Whoever writes next must first give `neighbours` their vectors."""
@@ -69,6 +84,11 @@ class UserMemories:
     def with_key(self, scope: str | None, key: str) -> Memory | None:
         """A key has one row, which stays when it is deleted or has expired."""
         return self.rows.get(self._ids_by_key.get(ScopedKey(scope, key), ""))
+
+    def worded(self, key: str) -> list[Memory]:
+        """Return the long-term memories that have a wording with this key."""
+        rows = filter(None, map(self.rows.get, self._ids_by_wording.get(key, ())))
+        return [row for row in rows if row.type == "long-term" and key in row.wordings]
 
     def imported_as(self, import_id: str) -> Memory | None:
         """Return the memory that has this id in the system that it came from."""
@@ -91,8 +111,14 @@ class UserMemories:
         self._count(before, -1)
         self._count(memory, 1)
         self._index(memory)
-        if self.neighbours and (not before or memory.id in self.neighbours.known):  # the others are fetched when needed
-            self.neighbours.add(memory)
+        if self.neighbours is None or self.vector_of is None:
+            return
+        if not memory.has_vector:
+            self.neighbours.hide(memory.id)
+        elif not self.neighbours.update(outline := Outline.of(memory)):
+            is_stored = before and before.has_vector and before.content == memory.content
+            if not is_stored:  # a stored vector is fetched when it is needed
+                self.neighbours.add(outline, self.vector_of(memory.content))
 
     def remove(self, memory_ids: Iterable[str], cause: Cause) -> None:
         """Remove the rows for good. A memory with the status `deleted`, in contrast, can be restored."""
@@ -103,6 +129,8 @@ class UserMemories:
             self.stored.setdefault(key, memory)
             self._count(memory, -1)
             self._relink(memory, None)
+            if self.neighbours is not None:
+                self.neighbours.hide(key)
         self.rederive(affected, cause)
 
     def erase(self, left: Mapping[str, Memory], cause: Cause) -> None:
@@ -172,6 +200,10 @@ class UserMemories:
             old, new = [], new[len(old) :]
         self.observed.difference_update(observation.id for observation in old)
         self.rows[memory.id] = memory
+        self.text_length += _text_length(memory) - (_text_length(before) if before else 0)
+        for key in memory.wordings:
+            if memory.id not in (ids := self._ids_by_wording.get(key, ())):
+                self._ids_by_wording[key] = (*ids, memory.id)
         if memory.key:
             self._ids_by_key[ScopedKey(memory.scope, memory.key)] = memory.id
         if memory.imported:
@@ -193,6 +225,11 @@ class UserMemories:
         for link in after.links if after else ():
             self.links[link.by].add(link)
             self.links[link.of].add(link)
+
+
+def _text_length(memory: Memory) -> int:
+    labels = sum(map(len, memory.metadata.values())) if memory.metadata else 0
+    return len(memory.content) * (1 + len(memory.wordings)) + len(memory.value or "") + labels
 
 
 def _describe(before: Memory, after: Memory) -> Action:

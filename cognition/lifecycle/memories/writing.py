@@ -5,25 +5,20 @@ Text is redacted before it gets here. Contradictions are looked for first, so a 
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 from ....schemas.facts import Description
 from ....schemas.limits import MAX_TAGS
 from ....schemas.memories import CURRENT, SURELY_HEALTH, Link, Memory, Observation, Wording, wording_key
-from ...embedding.embedder import Vector
+from ....schemas.outlines import Outline, later
 from ...graph.derivation import keyed
-from ...revising.judge import Comparison, Embedded, Judge
-from .neighbours import Neighbours
+from ...revising.judge import Comparison
+from .candidates import Candidates, Said, Verdicts, is_comparable, may_revise
 from .user_memories import Cause, UserMemories
 from .validity import in_time
 
 MAX_OBSERVATIONS = 10_000  # of one memory, which keeps its document well inside MongoDB's limit
 MAX_METADATA_KEYS = 200
-LEAST_SIMILARITY = 0.15  # statements with a lower cosine are not compared
-_CURRENT_CANDIDATES, _ENDED_CANDIDATES = 12, 6  # the first are true now or were at the time
-_SCANNED = 200
-_WORDINGS = 4  # of each candidate
 
 
 class _Candidate(NamedTuple):
@@ -35,16 +30,8 @@ class _Candidate(NamedTuple):
 @dataclass(frozen=True)
 class Writer:
     memories: UserMemories
-    judge: Judge
-    vector_of: Callable[[str], Vector]
-
-    @property
-    def neighbours(self) -> Neighbours:
-        assert self.memories.neighbours, "the memories were opened without their vectors"
-        return self.memories.neighbours
-
-    def embedded(self, memory: Memory) -> Embedded:
-        return Embedded(memory.content, self.neighbours.vector(memory))
+    candidates: Candidates
+    fetch: Callable[[Collection[str]], None]  # brings these rows to hand, with those that are linked to them
 
     def wording(self, said: Description, scope: str | None) -> Wording:
         triples = [keyed(self.memories.user, scope, triple, self.memories.entities) for triple in said.triples]
@@ -77,9 +64,9 @@ class Writer:
         `make_room` is called before a memory is added, and may refuse. `replaces` names memories that the draft is
         known to end, whatever the judge says.
         """
-        key, rows = wording_key(draft.content), self.memories.rows
-        alike = (row for found in self.neighbours.worded(draft.content) if (row := rows.get(found)))
-        alike = (row for row in alike if row.status != "deleted" and key in row.wordings and is_comparable(row, draft))
+        rows, key = self.memories.rows, wording_key(draft.content)
+        alike = (row for row in self.memories.worded(key) if row.status != "deleted")
+        alike = (row for row in alike if is_comparable(Outline.of(row), Outline.of(draft)))
         if exact := next((row for row in alike if _name_the_same_days(row, draft)), None):
             is_known = exact.status != "pruned" and not (replaces or exact.imported)  # its neighbours were judged
             return self._reinforce(exact, draft, [] if is_known else self._links(exact, draft, replaces), cause)
@@ -87,7 +74,8 @@ class Writer:
         candidates = self._candidates(draft, replaces)
         if same := next((one.memory for one in candidates if one.repeats and not one.links), None):
             return self._reinforce(same, draft, self._links_for(same, candidates), cause)
-        linked = draft.model_copy(update={"links": self._links_for(draft, candidates)})
+        links = self._links_for(draft, candidates)
+        linked = draft if links == draft.links else draft.model_copy(update={"links": links})
         ended = (rows[link.of] for link in linked.links if (link.kind, link.by) == ("ends", draft.id))
         if draft.category == "episode" and not draft.category_given and any(row.category == "profile" for row in ended):
             linked = linked.model_copy(update={"category": "profile"})  # it takes that one's place
@@ -102,33 +90,23 @@ class Writer:
         return self._links_for(holder, self._candidates(draft, replaces))
 
     def _candidates(self, draft: Memory, replaces: Collection[str]) -> list[_Candidate]:
-        """Compare in both directions, since either statement may yet turn out to be the later."""
-        new, rows = Embedded(draft.content, self.vector_of(draft.content)), self.memories.rows
-        nearest = (row for row, _ in self.neighbours.nearest(new.vector, rows, LEAST_SIMILARITY))
-        scanned = islice((row for row in nearest if _may_meet(row, draft)), _SCANNED)
-        near, said_at = [row for row in scanned if _may_revise(row, draft)], draft.observations[-1].timestamp
-        holding = [row for row in near if row.status in CURRENT or row.period_at(said_at)][:_CURRENT_CANDIDATES]
-        ended = [row for row in near if row.status not in CURRENT][:_ENDED_CANDIDATES]
-        named = [
-            rows[key] for key in replaces if key in rows and rows[key].has_vector and _may_revise(rows[key], draft)
-        ]
-        chosen = {row.id: row for row in (*holding, *ended, *named)}.values()
+        """Return the memories that the draft may repeat or contradict. Only those are loaded whole."""
+        outline, rows = Outline.of(draft), self.memories.rows
+        chosen = self.candidates.choose(Said(outline, draft.observations[-1].timestamp))
+        verdicts = zip(chosen, self.candidates.verdicts(draft.content, chosen), strict=True)
+        ids = [one.id for one, verdict in verdicts if one.id in replaces or not verdict.are_compatible]
+        if not (ids or replaces):
+            return []
+        if absent := [key for key in ids if key not in rows]:
+            self.fetch(absent)
+        ids += (key for key in replaces if key in rows and may_revise(Outline.of(rows[key]), outline))
+        found = [rows[key] for key in dict.fromkeys(ids) if key in rows and rows[key].has_vector]
+        verdicts = zip(found, self.candidates.verdicts(draft.content, list(map(Outline.of, found))), strict=True)
+        return [self._candidate(row, draft, verdict, is_replaced=row.id in replaces) for row, verdict in verdicts]
 
-        pairs = []
-        for row in chosen:
-            old = self.embedded(row)
-            pairs += [(old, new), *((new, old._replace(text=row.wordings[key].content)) for key in _compared(row))]
-        verdicts, candidates = iter(self.judge.compare(pairs)), []
-        for row in chosen:
-            forward, backward = next(verdicts), {key: next(verdicts) for key in _compared(row)}
-            forward = Comparison.SUPERSEDES if row.id in replaces else forward
-            candidates.append(self._candidate(row, draft, forward, backward))
-        return candidates
-
-    def _candidate(
-        self, memory: Memory, draft: Memory, forward: Comparison, backward: dict[str, Comparison]
-    ) -> _Candidate:
-        """`forward` takes the draft as the later statement. `backward` takes each wording of the memory as that."""
+    def _candidate(self, memory: Memory, draft: Memory, verdicts: Verdicts, *, is_replaced: bool) -> _Candidate:
+        forward, keys = Comparison.SUPERSEDES if is_replaced else verdicts.forward, list(memory.wordings)
+        backward = dict(zip((keys[0], *later(keys)), verdicts.backward, strict=True))
         links = [
             Link(kind="ends", by=memory.id, of="", wording=key)
             for key, comparison in backward.items()
@@ -190,30 +168,6 @@ def _has(memory: Memory, observation: Observation) -> bool:
         (seen.source, seen.position is None) == (observation.source, observation.position is None)
         for seen in memory.observations
     )
-
-
-def _compared(memory: Memory) -> list[str]:
-    """Return the keys of the first wording and of the latest ones."""
-    first, *others = memory.wordings
-    return [first, *others[1 - _WORDINGS :]]
-
-
-def _may_revise(memory: Memory, draft: Memory) -> bool:
-    """What one message says is taken to be true together, and so is what another system held together."""
-    is_together = memory.sources == [draft.observations[0].source] or (memory.imported and draft.imported)
-    return is_comparable(memory, draft) and not is_together
-
-
-def _may_meet(memory: Memory, other: Memory) -> bool:
-    """Nothing is compared across scopes, and only its caller changes a memory that has a key."""
-    return memory.scope == other.scope and not (memory.key or other.key)
-
-
-def is_comparable(memory: Memory, other: Memory) -> bool:
-    """One person's "I" says nothing about another's, and an agent's says nothing about the user's."""
-    one_speaker = None in (memory.speaker, other.speaker) or memory.speaker == other.speaker
-    one_side = (memory.category == "lesson") == (other.category == "lesson")
-    return memory.id != other.id and _may_meet(memory, other) and one_speaker and one_side
 
 
 def may_merge(keeper: Memory, other: Memory) -> bool:

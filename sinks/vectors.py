@@ -146,10 +146,11 @@ async def _passages_of(events: Iterable[Event], blobs: Blobs) -> AsyncIterator[l
         yield page
 
 
-async def store_passages(events: Iterable[Event], stores: Stores, encoder: Encoder) -> None:
+async def store_passages(events: Iterable[Event], stores: Stores, encoder: Encoder, *, are_new: bool = False) -> None:
     """Call it before the events' own vectors are stored: a read asks for the passages once it has found those."""
     async for passages in _passages_of(events, stores.blobs):
-        await VectorIndex(Space.PASSAGES, stores, encoder).ensure(passages)
+        new = {passage.key for passage in passages} if are_new else ()
+        await VectorIndex(Space.PASSAGES, stores, encoder).ensure(passages, new=new)
 
 
 async def restore_vectors(chain: Chain, stores: Stores, encoder: Encoder) -> None:

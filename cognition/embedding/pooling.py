@@ -15,6 +15,7 @@ from .embedder import Embedder, Vector, unit
 from .recent import RecentVectors
 
 _MAX_CHARS = 1_200  # a mean of more says too little. The rest of a longer event is found by its passages
+_MAX_PARTS = 60  # with more, it is a column of data and not prose, so it is embedded whole
 _SPEAKER = re.compile(r"[^\s:]{1,40}(?: [^\s:]{1,40}){0,2}:(?= \S)")
 
 
@@ -43,4 +44,4 @@ def parts_of(text: str) -> list[str]:
         if speaker := _SPEAKER.match(sentence):
             parts.append(speaker[0])
         parts.append(tidy(sentence[speaker.end() :] if speaker else sentence))
-    return parts or [start]
+    return parts if 0 < len(parts) <= _MAX_PARTS else [start]

@@ -135,8 +135,8 @@ class ChainBreak(DispatchingStage):
         """Embed open events, and take from them the segments that have ended."""
         passages = [Passage.of(event) for event in events]
         # Not only the batch's: a worker that died may have stored later events, which a replay can cut early.
-        unseen = (event for event in events if not self._vectors.has_cached(event.key))
-        await store_passages(unseen, self._stores, self._encoder)
+        unseen = [event for event in events if not self._vectors.has_cached(event.key)]
+        await store_passages(unseen, self._stores, self._encoder, are_new=all(event.key in new for event in unseen))
         embedded = await self._prefetcher.vectors(passage.text for passage in passages if passage.key in new)
         vectors = await self._vectors.ensure(passages, new=new, embedded=embedded)
         # A cut that was stored just before a crash is finished as it is, and not decided again.

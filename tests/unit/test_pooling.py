@@ -19,6 +19,7 @@ from support.samples import HOSTILE_TEXTS, WordEmbedder
         ("Ana: I keep bees. Dr Ben Okafor: I do not.", ["Ana:", "I keep bees.", "Dr Ben Okafor:", "I do not."]),
         ("- feed the bees\n- 42", ["Feed the bees", "42"]),
         ("We leave at 10:30 from https://example.org", ["We leave at 10:30 from https://example.org"]),
+        ("7\n" * 100, ["7\n" * 100]),
         ("", [""]),
     ],
 )

@@ -23,8 +23,8 @@ _EVENTS_FOR_A_MEMORY = 10
 _START = datetime(2023, 1, 2, tzinfo=UTC)
 _TOP_UPS = 4
 _READS, _WRITES = 200, 40
-_OTHER_INTERVAL_SECONDS = 0.1
-_OTHER_SAMPLES, _MOST_COLD_STARTS = 60, 6
+_OTHER_INTERVAL_SECONDS = 0.05
+_OTHER_SAMPLES, _MOST_COLD_STARTS = 100, 6
 
 
 def history(user_id: str, events: int, statements: Iterator[str], rng: random.Random) -> list[Turn]:

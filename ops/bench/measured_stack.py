@@ -46,6 +46,8 @@ class MeasuredStack:
         cpu = self.usage.cpu_seconds_since(cpu_before)
         if missing := max(0, goal - await events.estimate()):
             raise SetupError(f"{missing:,} events were not stored, so the figures would be wrong")
+        if unclosed := await events.count_open():
+            raise SetupError(f"{unclosed:,} events are in no segment yet, so the figures would be wrong")
         return Ingest(
             events=len(turns),
             per_second=round(len(turns) / seconds, 1),

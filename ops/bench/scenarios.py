@@ -15,6 +15,7 @@ from ...schemas.topics import StageName
 from ...sinks.kafka.connection import shard
 from ..console import console
 from ..local.stack import WorkerPlan
+from ..serving.capacity import count_processes, find_capacity
 from .bare_embedder import embedder_rate
 from .baseline import baseline_ingest
 from .big_user import measure_big_user
@@ -156,9 +157,11 @@ class Benchmark:
             found.without_embedding = await baseline_ingest(*given, with_embedding=False)
 
     async def _scaling(self) -> None:
-        for processes in process_counts(min(cores(), Settings.load(self.overrides).partitions)):
+        settings, capacity = Settings.load(self.overrides), find_capacity()
+        known = {count_processes(settings, capacity): self._figures.variants.get(WITHOUT_EMBEDDING)}
+        for processes in process_counts(min(capacity.cores, settings.partitions)):
             plan = WorkerPlan(module=_HASHING, processes=processes)
-            self._figures.scaling[processes] = await self._ingest(self.workload.turns, plan)
+            self._figures.scaling[processes] = known.get(processes) or await self._ingest(self.workload.turns, plan)
             self.report.update()
 
     async def _idle(self) -> None:

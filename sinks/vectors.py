@@ -59,6 +59,10 @@ class VectorIndex:
     def drop_caches(self) -> None:
         self._cache.clear()
 
+    def uncache(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._cache.pop(key, None)
+
     def has_cached(self, key: str) -> bool:
         return key in self._cache
 

@@ -158,6 +158,7 @@ class ChainBreak(DispatchingStage):
         await self._mongo.cuts.insert(cuts)
         await self._mongo.events.assign_segments(unfinished + cuts)
         for cut in cuts:
+            self._vectors.uncache(cut.event_keys)  # only an open event's vector is read again
             count_decision(self.name, f"cut_{cut.reason}")
         return unfinished + cuts
 

@@ -8,11 +8,13 @@ from datetime import datetime
 from ..schemas.base import utc_now
 from ..schemas.errors import SetupError
 from ..schemas.topics import Job, StageName, Topic
+from ..sinks.kafka.progress import LagReader
 from ..sinks.kafka.publisher import Outgoing
 from ..sinks.stores import Stores
 from .console import console
 
-_PASS_SECONDS = 0.15
+_PASS_SECONDS, _LONGEST_PASS_SECONDS = 0.15, 1
+_MOST_RECORDS_A_SECOND = 2_000  # more than a worker does, so a long backlog need not be looked at often
 _REPORT_SECONDS = 10
 
 
@@ -70,10 +72,11 @@ class _Watch:
 async def _catch_up(stores: Stores, patience: float) -> None:
     """Return once two checks in a row find no lag, and no topic has grown between them."""
     previous, watch, reported_at = None, _Watch(stores, patience), time.monotonic()
+    reader = LagReader(stores.cluster, stores.settings)
     with console.status("Waiting for the stages") as status:
         while True:
             ends = await stores.cluster.end_offsets([*Topic, *stores.settings.mappings])
-            lags = {stage: sum(lag.records for lag in await stores.cluster.lag(stage, ends)) for stage in StageName}
+            lags = {stage: sum(lag.records for lag in await reader.lag(stage, ends)) for stage in StageName}
             behind = {stage: records for stage, records in lags.items() if records}
             if not behind and previous == ends:
                 return
@@ -84,4 +87,5 @@ async def _catch_up(stores: Stores, patience: float) -> None:
             if not console.is_terminal and time.monotonic() - reported_at > _REPORT_SECONDS:
                 console.print(f"Records waiting: {summary}")
                 reported_at = time.monotonic()
-            await asyncio.sleep(_PASS_SECONDS)
+            soonest = max(behind.values(), default=0) / _MOST_RECORDS_A_SECOND
+            await asyncio.sleep(min(max(_PASS_SECONDS, soonest), _LONGEST_PASS_SECONDS))

@@ -8,7 +8,7 @@ from ..schemas import metrics
 from ..schemas.base import utc_now
 from ..schemas.errors import Outage, SetupError
 from ..schemas.topics import Job, StageName
-from ..sinks.kafka.cluster import Offsets
+from ..sinks.kafka.progress import LagReader
 from ..sinks.kafka.publisher import Outgoing
 from ..sinks.mongo.verifications import export_verification
 from ..sinks.stores import Stores
@@ -22,7 +22,7 @@ class Probe:
         self._apps = apps
         self._stores = stores
         self.problems: dict[str, str] = {}  # by store
-        self._caught_up_at: dict[StageName, Offsets] = {}
+        self._lags = LagReader(stores.cluster, stores.settings)
 
     async def run(self) -> None:
         while True:
@@ -34,17 +34,10 @@ class Probe:
             await asyncio.sleep(_PROBE_SECONDS)
 
     async def _measure_lag(self) -> None:
-        """A stage that had no lag still has none if its topics have not grown."""
-        cluster, settings = self._stores.cluster, self._stores.settings
-        all_ends = await cluster.end_offsets(settings.inputs(*(app.name for app in self._apps)))
+        ends = await self._stores.cluster.end_offsets(self._stores.settings.inputs(*(app.name for app in self._apps)))
         for app in self._apps:
-            topics = set(map(settings.topic, settings.inputs(app.name)))
-            ends = {tp: end for tp, end in all_ends.items() if tp.topic in topics}
-            if ends != self._caught_up_at.get(app.name):
-                lags = await cluster.lag(app.name, ends)
-                self._caught_up_at[app.name] = {} if any(lag.records for lag in lags) else ends
-                for stage, topic, partition, records in lags:
-                    metrics.CONSUMER_LAG.labels(stage, topic, partition).set(records)
+            for stage, topic, partition, records in await self._lags.lag(app.name, ends):
+                metrics.CONSUMER_LAG.labels(stage, topic, partition).set(records)
 
     async def _export(self) -> None:
         metrics.ERASURES_FAILED.set(await self._stores.mongo.tombstones.count_failed())

@@ -20,7 +20,7 @@ from .faust_fixes import BatchApp
 from .retention import RetentionWatch
 
 _BATCH_GAP_SECONDS = 0.03  # between the starts of two batches, unless the second is full
-_SLOW_BATCH_WAIT_SECONDS = 0.5
+_SLOW_BATCH_WAIT_SECONDS = 0.25
 
 
 class StageApp:

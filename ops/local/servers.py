@@ -111,7 +111,7 @@ class Servers:
 
     def kafka_node(self, name: str, port: int, cluster_id: str, own: Mapping[str, object], heap_mb: int = 768) -> None:
         """Start a broker that is also a controller. `own` gives at least its id, its listeners and the voters."""
-        java = [programs.find(programs.JAVA), "-XX:+UseSerialGC", "-cp", programs.kafka_classpath()]
+        java = [programs.find(programs.JAVA), "-XX:+UseSerialGC", "-XX:-UsePerfData", "-cp", programs.kafka_classpath()]
         java.append("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
         config = self._folder / f"{name}.properties"
         properties = {
@@ -127,6 +127,9 @@ class Servers:
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 8 * 1024 * 1024,
+            "metadata.max.idle.interval.ms": 0,  # or an idle controller writes to its log twice a second
+            "num.network.threads": 2,  # each thread of these two kinds wakes three times a second
+            "num.io.threads": 4,
             **own,
         }
         config.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
@@ -144,6 +147,7 @@ class Servers:
     def mongo(self, program: object, name: str = "mongo", extra: Iterable[object] = ()) -> dict[str, str]:
         port = self.port(name)
         options = ["--bind_ip", LOOPBACK, "--port", port, "--nounixsocket", "--quiet", "--wiredTigerCacheSizeGB", 0.25]
+        options += ["--setParameter", "diagnosticDataCollectionEnabled=false"]  # half of what it does when idle
         self._spawn(name, port, [program, "--dbpath", self._data(name), *options, *extra])
         return {"MEMORY_OS_MONGODB_URI": f"mongodb://{LOOPBACK}:{port}"}
 

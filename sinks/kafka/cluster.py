@@ -140,9 +140,10 @@ class Cluster:
         names = [self._settings.topic(topic) for topic in inputs]
         async with self._in_time():
             ends = {tp: end for tp, end in (ends or await self.end_offsets(inputs)).items() if tp.topic in names}
-            committed = await self.committed(stage, ends)
-            starts = await self._committed_reader.call(lambda consumer: consumer.beginning_offsets(list(committed)))
-            at = {tp: max(starts[tp], committed[tp]) for tp in ends}
+            at = await self.committed(stage, ends)
+            if unread := [tp for tp in ends if at[tp] < ends[tp]]:
+                starts = await self._committed_reader.call(lambda consumer: consumer.beginning_offsets(unread))
+                at |= {tp: max(starts[tp], at[tp]) for tp in unread}
             behind = {tp: offset for tp, offset in at.items() if offset < ends[tp]}
             if behind and stage in (StageName.INTAKE, StageName.COMMANDS):  # only producers use transactions
                 at |= await self._committed_reader.call(partial(self._next_records, offsets=behind, ends=ends))

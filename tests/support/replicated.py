@@ -19,7 +19,6 @@ _MEMBERS = (1, 2, 3)
 _ASK_SECONDS = 3
 # By default, members on one small machine wake each other for every single document.
 _LESS_CPU = [
-    "diagnosticDataCollectionEnabled=false",
     "oplogFetcherUsesExhaust=false",
     "oplogBatchDelayMillis=20",
     "replWriterThreadCount=1",

@@ -1,4 +1,4 @@
-"""Rebuilding Milvus, the graph and the Redis windows from MongoDB, one user at a time."""
+"""Rebuilding Milvus, the search pages, the graph and the Redis windows from MongoDB, one user at a time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from ..schemas.events import Event
 from ..schemas.ids import User
 from ..sinks.milvus import Space
 from ..sinks.mongo.formats import check_format
+from ..sinks.search_pages import PageWriter
 from ..sinks.stores import Stores
 from ..sinks.vectors import Encoder, VectorIndex
 from .console import report_progress
@@ -63,6 +64,7 @@ class _Rebuild:
         user, stores, self.vectors = self.user, self.stores, 0
         for space in Space:
             self.vectors += await VectorIndex(space, stores, self.encoder).reconcile(user, self._count_events)
+        await PageWriter(user, stores).rebuild()
         await restore_graph(user, stores)
         if stores.settings.redis_mirror:
             for window in await stores.mongo.events.windows_of(user):

@@ -10,7 +10,7 @@ from ..schemas.api import Hit
 from ..schemas.base import utc_now
 from ..schemas.errors import BadInput, Outage
 from ..schemas.ids import User
-from ..schemas.internal import MemoriesRead, Recalled
+from ..schemas.internal import MemoriesRead, PagesDue, Recalled
 from ..schemas.topics import Topic
 from ..sinks.kafka.publisher import Outgoing, Publisher
 
@@ -46,6 +46,15 @@ class Touches:
             self._waiting.append(Outgoing(Topic.TO_FORMATION, Recalled(**read, chain_ids=sorted(chain_ids)), user))
         if memory_ids:
             self._waiting.append(Outgoing(Topic.TO_GRAPH, MemoriesRead(**read, memory_ids=sorted(memory_ids)), user))
+        self._start()
+
+    def ask_for_pages(self, user: User) -> None:
+        """A read has found much that no search page covers, as after an upgrade."""
+        if len(self._waiting) < _MAX_WAITING:
+            self._waiting.append(Outgoing(Topic.TO_BLOBS, PagesDue(**user._asdict()), user))
+            self._start()
+
+    def _start(self) -> None:
         if self._waiting and (not self._sending or self._sending.done()):
             self._sending = asyncio.create_task(self._send())
 

@@ -94,6 +94,12 @@ class RepairRequest(Scoped):
     kind: Literal["mend"] = "mend"
 
 
+class PagesDue(Scoped):
+    """The user may have enough new documents for further search pages."""
+
+    kind: Literal["pages"] = "pages"
+
+
 class Tick(Model):
     """Run a job for the users of one partition. A long run goes on in further ticks."""
 
@@ -108,5 +114,14 @@ class Tick(Model):
 
 _ToAny = Purge | RepairRequest | Tick  # the dispatcher handles these for every stage
 InternalMessage = (
-    Accepted | Close | SegmentClosed | Reread | Recalled | FlaggedPair | RoutedCommand | MemoriesRead | _ToAny
+    Accepted
+    | Close
+    | SegmentClosed
+    | Reread
+    | Recalled
+    | FlaggedPair
+    | RoutedCommand
+    | MemoriesRead
+    | PagesDue
+    | _ToAny
 )

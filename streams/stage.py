@@ -21,6 +21,7 @@ from ..sinks.mongo.collection import USERS_PER_PAGE, Page
 from ..sinks.stores import Stores
 from .dead_letters import dead_letter
 from .erasure_outcomes import as_erasure_failure, end_round, record_outcome, repeat_success
+from .paging import ask_for_pages, users_to_page
 from .record import Message, Record
 
 M = TypeVar("M")
@@ -102,7 +103,7 @@ class DispatchingStage(Stage):
             elif handler := self._repair if kind is RepairRequest else self.__handlers.messages[kind]:
                 async with self._fence({message.user for message in run}) as tombstones:
                     outgoing += await handler(Run(run, tombstones))
-        return outgoing
+        return outgoing + ask_for_pages(users_to_page(records, self._stores.settings))
 
     @final
     async def set_aside(self, record: Record, error: BadInput) -> list[Outgoing]:
@@ -143,6 +144,8 @@ class DispatchingStage(Stage):
         users = await job.find_users(tick, Page(tick.partition, self._stores.settings.partitions, tick.after))
         async with self._fence(users):
             outgoing = await job.run(tick, users)
+        if tick.job is Job.DECAY:  # it may have saved most of a user's memories again
+            outgoing += ask_for_pages(await self._stores.mongo.search_pages.users_among(users))
         if len(users) < USERS_PER_PAGE:
             return outgoing
         # The next page is a new tick, so that it queues behind whatever has arrived meanwhile.

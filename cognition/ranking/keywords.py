@@ -3,6 +3,8 @@
 import unicodedata
 from array import array
 from collections import Counter, defaultdict
+from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 import regex
@@ -11,6 +13,7 @@ import snowballstemmer
 from ..embedding.embedder import Vector
 from ..language.caches import by_vocabulary_word
 from ..language.text import STOP_WORDS
+from .columns import Column
 
 _UNSPACED = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTERS = r"\p{L}\p{M}\p{N}"
@@ -27,6 +30,8 @@ _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ"
 _JOINER = regex.compile(r"[-_.']")
 _LETTERS_OR_DIGITS = regex.compile(r"\d+|\D+")
 _MAX_TERM_CHARS = 64
+# A packed posting is a term's hash, a row and a count, in one word. Sorted, those of one term stand together.
+_TERM_SHIFT, _ROW_SHIFT, _ROW_MASK, _COUNT_MASK = 32, 8, 0xFFFFFF, 0xFF
 
 
 def terms(text: str, *, keep_stop_words: bool = False) -> list[str]:
@@ -67,12 +72,28 @@ def _word_terms(word: str) -> tuple[str, ...]:
     return tuple(stemmer.stemWords([*whole, *parts]))
 
 
-class KeywordIndex:
-    """How often each term occurs in each text. Texts are numbered as they are added."""
+class Postings(NamedTuple):
+    """The texts that have one term, and how often each has it."""
 
-    def __init__(self) -> None:
+    rows: Column
+    counts: Column
+
+
+def rows_of_postings(packed: Column) -> Column:
+    return packed.view(np.int64) >> _ROW_SHIFT & _ROW_MASK
+
+
+def move_postings(packed: Column, rows: Column) -> Column:
+    return packed & ~np.uint64(_ROW_MASK << _ROW_SHIFT) | rows.astype(np.uint64) << _ROW_SHIFT
+
+
+class KeywordIndex:
+    """How often each term occurs in each text. Texts are numbered as they are added, after the packed ones."""
+
+    def __init__(self, packed: Column | None = None, lengths: Column | None = None) -> None:
+        self._packed = packed  # sorted
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))  # number, count, number, count, ...
-        self._lengths = array("f")
+        self._lengths = array("f", b"" if lengths is None else lengths.tobytes())
 
     def add(self, counts: Counter[str]) -> None:
         for term, count in counts.items():
@@ -83,11 +104,26 @@ class KeywordIndex:
     def lengths(self) -> Vector:
         return np.array(self._lengths, dtype=np.float32)
 
-    def counts(self, wanted: list[str]) -> Vector:
-        """A row for each term, and a column for each text."""
-        matrix = np.zeros((len(wanted), len(self._lengths)), dtype=np.float32)
-        for row, term in enumerate(wanted):
-            if term in self._postings:
-                numbers, counts = np.array(self._postings[term]).reshape(-1, 2).T
-                matrix[row, numbers] = counts
-        return matrix
+    def postings(self, wanted: list[str]) -> list[Postings]:
+        return [self._postings_of(term) for term in wanted]
+
+    def _postings_of(self, term: str) -> Postings:
+        rows, counts = np.array(self._postings.get(term, ()), dtype=np.intp).reshape(-1, 2).T
+        if self._packed is None:
+            return Postings(rows, counts)
+        first = _hash(term) << _TERM_SHIFT
+        start, end = self._packed.searchsorted(np.array([first, first + 2**_TERM_SHIFT - 1], dtype=np.uint64))
+        packed = self._packed[start:end]
+        packed_counts = packed.view(np.int64) & _COUNT_MASK
+        return Postings(np.concatenate([rows_of_postings(packed), rows]), np.concatenate([packed_counts, counts]))
+
+    def packed(self) -> Column:
+        """Pack the texts that were added."""
+        rows, counts = np.frombuffer(b"".join(self._postings.values()), np.int32).reshape(-1, 2).T.astype(np.uint64)
+        hashes = np.array(list(map(_hash, self._postings)), dtype=np.uint64)
+        terms = hashes.repeat([len(own) // 2 for own in self._postings.values()])
+        return terms << _TERM_SHIFT | rows << _ROW_SHIFT | np.minimum(counts, _COUNT_MASK)
+
+
+def _hash(term: str) -> int:
+    return crc32(term.encode())

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..embedding.embedder import Vector
-from .columns import Column, best_of_each
-from .observations import Observations
-from .transcript import Texts, Transcript, Vectors
+from .columns import NOBODY, Column, best_of_each
+from .focus import Focus
+from .keywords import Postings
+from .transcript import Texts, Transcript
 
 _FEWEST_TEXTS = 50  # among fewer, every term would seem common
 _PRIOR_TEXTS = 5
+_NEAREST_TEXTS = 512  # of the paged chains, and of the paged memories
 
 
 class Match(NamedTuple):
@@ -24,55 +26,87 @@ class Matcher:
     """Events outside `visible` have no terms, and no say in how rare a term is."""
 
     def __init__(self, transcript: Transcript, terms: Sequence[str], vector: Vector | None, visible: Column) -> None:
-        self._transcript, self._terms, self._vector, self._visible = transcript, list(terms), vector, visible
-        self.counts = transcript.keywords.counts(self._terms) * visible  # a row for each term
-        self._rarity = _rarity(self.counts, visible.sum())
-        self._passage_counts = transcript.passages.keywords.counts(self._terms)
+        self._transcript, self._terms, self.vector, self._visible = transcript, list(terms), vector, visible
+        self.in_events = transcript.keywords.postings(self._terms)
+        self.in_passages = transcript.passages.keywords.postings(self._terms)
+        holders = [np.count_nonzero(visible[rows]) for rows, _ in self.in_events]
+        self.rarity = _rarity(holders, np.count_nonzero(visible))
 
-    def events(self) -> Match:
-        return self._match(self._transcript, self.coverage(self.counts))
+    def events(self, focus: Focus) -> tuple[Match, Column]:
+        """Also return the counts of the terms, with a row for each."""
+        counts = _counts(self.in_events, focus) * focus.of(self._visible)
+        if self.vector is None:
+            return _by_keywords(self.coverage(counts)), counts
+        cosines, embedded = self._transcript.cosines(self.vector, focus.rows), focus.of(self._transcript.has_vector)
+        return Match(cosines, self.coverage(counts), embedded), counts
 
-    def texts(self, texts: Texts) -> Match:
-        return self._match(texts, self.coverage(texts.keywords.counts(self._terms)))
+    def texts(self, texts: Texts, wanted: Column | None = None) -> Match:
+        """`wanted` marks the rows that the read may return."""
+        coverage = self.coverage(_counts(texts.keywords.postings(self._terms), Focus(len(texts))))
+        if self.vector is None:
+            return _by_keywords(coverage)
+        bonus = np.where(wanted, 0, -np.inf) if texts.paged and wanted is not None else None
+        return Match(texts.best_cosines(self.vector, _NEAREST_TEXTS, bonus), coverage, texts.has_vector)
 
-    def passages(self) -> Match:
-        passages, counts = self._transcript.passages, self._passage_counts
-        count = len(passages.spans)
+    def passages(self, focus: Focus) -> tuple[Match, Column]:
+        """Also return each one's coverage as a part of its event."""
+        passages = self._transcript.passages
+        if not len(focus):
+            return _by_keywords(np.zeros(0)), np.zeros(0)
+        counts = _counts(self.in_passages, focus)
         # A word on every line of a log is in only one event, but it does not tell that event's passages apart.
-        coverage = self.coverage(counts, np.minimum(self._rarity, _rarity(counts, count)))
-        stored, match = self._match(passages.vectors, coverage), Match(np.zeros(count), coverage, np.zeros(count, bool))
-        match.cosines[passages.of_vector], match.embedded[passages.of_vector] = stored.cosines, stored.embedded
-        return match
-
-    def best_parts(self, whole: Match, passages: Match, memories: Match, seen: Observations) -> Match:
-        """An event's parts are the memories that it states, and its passages if it is long, or else its whole text."""
-        count, events = len(self._transcript), np.array(self._transcript.passages.event)
-        has_vectors = best_of_each(count, events, passages.embedded) > 0
-        cosines = np.where(has_vectors, best_of_each(count, events, passages.cosines), whole.cosines)
-        stated = best_of_each(count, seen.event, memories.cosines[seen.memory], least=-1)
-        coverage = best_of_each(count, events, self.coverage(self._passage_counts), least=-1)
-        return Match(np.maximum(cosines, stated), np.where(coverage < 0, whole.coverage, coverage), whole.embedded)
+        own_rarity = _rarity([len(rows) for rows, _ in self.in_passages], len(passages))
+        match = _by_keywords(self.coverage(counts, np.minimum(self.rarity, own_rarity)))
+        if self.vector is not None:
+            stored = focus.for_parts(of_vector := np.array(passages.of_vector))
+            places = focus.places(stored.of(of_vector))
+            match.cosines[places] = passages.vectors.cosines(self.vector, stored.rows)
+            match.embedded[places] = stored.of(passages.vectors.has_vector)
+        return match, self.coverage(counts)
 
     def coverage(self, counts: Column, rarity: Column | None = None) -> Column:
-        return (self._rarity if rarity is None else rarity) @ (counts > 0) / max(self._rarity.sum(), 1e-9)
+        return (self.rarity if rarity is None else rarity) @ (counts > 0) / max(self.rarity.sum(), 1e-9)
 
     def coverage_of(self, terms: Collection[str]) -> float:
         """Return the coverage of one text that has no row, such as a sentence."""
         return float(self.coverage(np.array([term in terms for term in self._terms])))
 
-    def bm25(self, counts: Column, lengths: Column) -> Column:
-        """The scores are standardised over the visible events."""
-        relative = lengths / max(lengths[self._visible].mean(), 1e-9)
-        score = self._rarity @ (counts * 2.2 / (counts + 1.2 * (0.25 + 0.75 * relative)))
-        sample = np.concatenate([score[self._visible], np.zeros(_PRIOR_TEXTS)])
-        return (score - sample.mean()) / max(sample.std(), 1e-9)
-
-    def _match(self, vectors: Vectors, coverage: Column) -> Match:
-        if self._vector is None:
-            return Match(np.zeros(len(vectors)), coverage, np.zeros(len(vectors), dtype=np.bool_))
-        return Match(vectors.cosines(self._vector), coverage, vectors.has_vector)
+    def bm25(self, counts: Column, lengths: Column, stands_for: Column) -> Column:
+        """The scores are standardised over the events, each of which `stands_for` so many visible ones."""
+        events = stands_for.sum()
+        relative = lengths / max(float(stands_for @ lengths / events), 1e-9)
+        score = self.rarity @ (counts * 2.2 / (counts + 1.2 * (0.25 + 0.75 * relative)))
+        mean = stands_for @ score / (events + _PRIOR_TEXTS)
+        score -= mean
+        variance = (stands_for @ score**2 + _PRIOR_TEXTS * mean**2) / (events + _PRIOR_TEXTS)
+        return score / max(np.sqrt(variance), 1e-9)
 
 
-def _rarity(counts: Column, texts: int) -> Column:
-    holders = np.maximum(1, (counts > 0).sum(axis=1))
-    return np.log(1 + (max(_FEWEST_TEXTS, texts) - holders + 0.5) / (holders + 0.5))
+def best_passages(whole: Match, passages: Match, coverage: Column, events: Column) -> Match:
+    """Return the match of each event's best passage, or of its whole text if it is short."""
+    if not len(events):
+        return whole
+    count = len(whole.cosines)
+    has_vectors = best_of_each(count, events, passages.embedded) > 0
+    cosines = np.where(has_vectors, best_of_each(count, events, passages.cosines), whole.cosines)
+    best = best_of_each(count, events, coverage, least=-1)
+    return Match(cosines, np.where(best < 0, whole.coverage, best), whole.embedded)
+
+
+def _by_keywords(coverage: Column) -> Match:
+    return Match(np.zeros(len(coverage)), coverage, np.zeros(len(coverage), dtype=np.bool_))
+
+
+def _counts(terms: Sequence[Postings], focus: Focus) -> Column:
+    """A row for each term, and a column for each text."""
+    matrix = np.zeros((len(terms), len(focus)), dtype=np.float32)
+    for own, (rows, counts) in zip(matrix, terms, strict=True):
+        places = focus.places(rows)
+        kept = slice(None) if focus.rows is None else places != NOBODY
+        own[places[kept]] = counts[kept]
+    return matrix
+
+
+def _rarity(holders: Sequence[int], texts: int) -> Column:
+    held = np.maximum(1, holders)
+    return np.log(1 + (max(_FEWEST_TEXTS, texts) - held + 0.5) / (held + 0.5))

@@ -67,6 +67,23 @@ def said_within(period: Period, now: datetime, milliseconds: NDArray[np.int64]) 
     return _best_year([fit(days) for days in _in_each_year(period)])
 
 
+def roughly_within(period: Period, now: datetime, milliseconds: NDArray[np.int64]) -> NDArray[np.float32]:
+    """As `said_within`, in a few steps, which is quick enough for a whole history."""
+    fits, share = np.zeros(len(milliseconds), dtype=np.float32), 1.0
+    earliest = milliseconds.min(initial=np.iinfo(np.int64).max)
+    for days in _in_each_year(period):
+        start, last = (int(datetime.combine(day, time.min, now.tzinfo).timestamp() * 1000) for day in days)
+        end = last + _DAY_MS
+        if end + _DAYS_AFTER * _DAY_MS <= earliest:
+            break
+        is_near = (milliseconds >= start - _DAYS_BEFORE * _DAY_MS) & (milliseconds < end + _DAYS_AFTER * _DAY_MS)
+        near = milliseconds[is_near]
+        is_inside = (near >= start) & (near < end)
+        fits[is_near] = np.maximum(fits[is_near], share * np.where(is_inside, 1, _JUST_OUTSIDE * _JUST_OUTSIDE))
+        share = _OTHER_YEAR if is_inside.any() else share
+    return fits
+
+
 def refers_within(period: Period, firsts: NDArray[np.int64], lasts: NDArray[np.int64]) -> Numbers:
     """How much of each range of days, given as ordinals, lies within the period. "Last year" is not "yesterday"."""
 

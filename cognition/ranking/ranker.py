@@ -11,17 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..embedding.embedder import Vector
-from .columns import NOBODY, Column, at, best_of_each
+from .columns import NOBODY, Column, at, best_of_each, sum_at
+from .focus import Focus
 from .keywords import query_terms
-from .matching import Match, Matcher
+from .matching import Match, Matcher, best_passages
 from .observations import Observations
-from .periods import refers_within, said_within
+from .periods import refers_within, roughly_within, said_within
 from .query import Query
 from .relevance import NEARLY_INSIDE, Relevance
+from .shortlist import shortlist
 from .transcript import Texts, Transcript
 
 _MAX_TERMS = 48
 _SUBSTANTIAL_TERMS, _WORDY_TERMS = 50, 80
+_BY_AGENT = 2
 _ROUTINE = 2.5  # points off a passage that is like most of its text, as far as it lacks the query's rarer terms
 _REPLY_SHARE = 0.7  # of the bearing of the event that it replies to, since an answer need not repeat its question
 # A user with a handful of events has no statistics, so these stand in until there are some.
@@ -50,7 +53,10 @@ class Scores(NamedTuple):
 
 
 class Ranker:
-    """Scores one user's texts for one query. Events outside `visible` count for nothing, not even as neighbours."""
+    """Scores one user's texts for one query. Events outside `visible` count for nothing, not even as neighbours.
+
+    In a long history only the events in focus are scored, and the others match nothing.
+    """
 
     def __init__(
         self,
@@ -61,114 +67,150 @@ class Ranker:
         vector: Vector | None,
         visible: Column,
         weights: Weights,
+        wanted_memories: Column | None = None,
     ) -> None:
-        self._transcript, self._observations, self._query = transcript, observations, query
-        self._visible, self._weights = visible, weights
+        self._transcript, self._observations, self._query, self._weights = transcript, observations, query, weights
         has_subject = not query.is_only_period
         terms = query_terms(query.subject)[:_MAX_TERMS] if weights.keywords and has_subject else []
         self.matcher = Matcher(transcript, terms, vector if weights.vectors and has_subject else None, visible)
+        self._memories = self.matcher.texts(memories, wanted_memories)
+        days = observations.first_day, observations.last_day
+        self._named = refers_within(query.period, *days) if query.period else np.zeros(0)
 
-        self._passages, self._memories = self.matcher.passages(), self.matcher.texts(memories)
-        whole = self.matcher.events()
-        part = self.matcher.best_parts(whole, self._passages, self._memories, observations)
+        focus = self._focus = self._shortlist(visible) if transcript.paged else Focus(len(visible))
+        self._passage_focus = focus.for_parts(events_of_passages := np.array(transcript.passages.event))
+        self._passage_events = focus.places(self._passage_focus.of(events_of_passages))
+        self._seen_in, self._visible = focus.places(observations.event), focus.of(visible)
+        self._stands_for = focus.stands_for * self._visible
+
+        whole, self._counts = self.matcher.events(focus)
+        self._passages, coverage = self.matcher.passages(self._passage_focus)
+        # An event's parts are the memories that it states, and its passages if it is long, or else its whole text.
+        part = best_passages(whole, self._passages, coverage, self._passage_events)
+        stated = best_of_each(len(focus), self._seen_in, self._memories.cosines[observations.memory], least=-1)
+        best_part = np.maximum(part.cosines, stated)
         self._events = whole._replace(
-            cosines=whole.cosines + weights.parts * (part.cosines - whole.cosines),
+            cosines=whole.cosines + weights.parts * (best_part - whole.cosines),
             coverage=whole.coverage + weights.parts * (part.coverage - whole.coverage),
         )
-        self._events_at_best = self._events._replace(cosines=np.maximum(whole.cosines, part.cosines))
-        sample = self._events.cosines[whole.embedded & visible]
-        rows = len(sample) + _PRIOR_ROWS
-        self._mean = (sample.sum() + _PRIOR_ROWS * _PRIOR_COSINE) / rows
-        self._spread = np.sqrt((((sample - self._mean) ** 2).sum() + _PRIOR_ROWS * _PRIOR_SPREAD**2) / rows)
+        self._events_at_best = self._events._replace(cosines=np.maximum(whole.cosines, best_part))
+        sample, cosines = self._stands_for * whole.embedded, self._events.cosines
+        rows = sample.sum() + _PRIOR_ROWS
+        self._mean = (sample @ cosines + _PRIOR_ROWS * _PRIOR_COSINE) / rows
+        self._spread = np.sqrt((sample @ (cosines - self._mean) ** 2 + _PRIOR_ROWS * _PRIOR_SPREAD**2) / rows)
 
         self._event_in_period, self._memory_in_period = self._in_period(len(memories))
         written = observations.memory[observations.event == NOBODY]
         # The passages of one text are alike, so they have fewer chances to match than as many events have.
-        passages = np.bincount(np.array(transcript.passages.event), minlength=len(transcript))
+        passages = np.bincount(self._passage_events, minlength=len(focus))
         self.relevance = Relevance(
             query,
-            np.concatenate([np.sqrt(np.maximum(1, passages[visible])), np.ones(len(written))]),
-            np.concatenate([self._event_in_period[visible], self._memory_in_period[written]]),
+            np.concatenate(
+                [(self._stands_for * np.sqrt(np.maximum(1, passages)))[self._visible], np.ones(len(written))]
+            ),
+            np.concatenate([self._event_in_period[self._visible], self._memory_in_period[written]]),
         )
+
+    def _shortlist(self, visible: Column) -> Focus:
+        transcript, query, weights, seen = self._transcript, self._query, self._weights, self._observations
+        bonus = np.where(visible, np.float32(0), np.float32(-np.inf))
+        if query.speakers:
+            bonus += np.float32(weights.speaker) * self._is_named(np.array(transcript.speaker))
+        elif not query.asks_of_agent:
+            bonus -= np.float32(weights.statement * _BY_AGENT) * np.array(transcript.by_agent)
+        if query.period:
+            said = roughly_within(query.period, query.now, np.array(transcript.milliseconds))
+            bonus += weights.period * np.maximum(said, best_of_each(len(said), seen.event, self._named))
+        return shortlist(transcript, self.matcher, self._memories, seen, visible, bonus)
 
     def events(self) -> tuple[Scores, Column]:
         """Also return each event's bearing together with its neighbours, which says whether the subject is known."""
         transcript, matcher, weights, visible = self._transcript, self.matcher, self._weights, self._visible
+        focus, counts, stands_for = self._focus, self._counts, self._stands_for
         if not visible.any():
-            nothing = np.zeros(len(visible))
-            return Scores(nothing, nothing, visible, nothing), nothing
-        own, meaning = self._own_points(self._events), self._meaning(self._events) * visible
-        counts, lengths = matcher.counts, transcript.keywords.lengths * visible
+            nothing = np.zeros(len(transcript))
+            return Scores(nothing, nothing, nothing > 0, nothing), nothing
+        meaning = self._meaning(self._events)
+        own, meaning = meaning + 2 * self._events.coverage, meaning * visible
+        lengths = focus.of(transcript.keywords.lengths) * visible
 
-        previous, following = np.array(transcript.previous), np.array(transcript.following)
-        near = [previous, following, at(previous, previous, NOBODY), at(following, following, NOBODY)]
-        window_counts = counts + sum(at(counts, rows) for rows in near)
-        window_words = matcher.bm25(window_counts, lengths + sum(at(lengths, rows) for rows in near))
-        window_meaning = (meaning + sum(at(meaning, rows) for rows in near)) / (
-            1 + sum(at(visible, rows) for rows in near)
-        )
-        asked = (meaning + matcher.bm25(counts, lengths)) * np.array(transcript.asks) * visible
+        previous, following = focus.places(focus.of(transcript.previous)), focus.places(focus.of(transcript.following))
+        near = np.array([previous, following, at(previous, previous, NOBODY), at(following, following, NOBODY)])
+        window_counts = counts + sum_at(counts, near)
+        window_words = matcher.bm25(window_counts, lengths + sum_at(lengths, near), stands_for)
+        window_meaning = (meaning + sum_at(meaning, near)) / (1 + sum_at(visible, near))
+        asked = (meaning + matcher.bm25(counts, lengths, stands_for)) * focus.of(transcript.asks) * visible
         points = own + weights.neighbours * (0.35 * window_words + 0.9 * window_meaning + 0.2 * at(asked, previous))
 
-        segments = np.array(transcript.segment)
+        segments = focus.of(transcript.segment).astype(np.intp)
         segment_counts = np.array([np.bincount(segments, row)[segments] for row in counts]).reshape(counts.shape)
-        points += weights.chains * matcher.bm25(segment_counts, np.bincount(segments, lengths)[segments])
-        points += weights.speaker * np.isin(np.array(transcript.speaker), self._query.speakers)
+        points += weights.chains * matcher.bm25(segment_counts, np.bincount(segments, lengths)[segments], stands_for)
+        if self._query.speakers:
+            points += weights.speaker * self._is_named(focus.of(transcript.speaker))
         points += weights.period * self._event_in_period + weights.statement * self._substance(lengths)
 
         matched = self._events.embedded | (window_counts if weights.neighbours else counts).any(axis=0)
         matched |= self._event_in_period >= NEARLY_INSIDE
         best = self._events_at_best
         alone = self.relevance.bearing(best, self._event_in_period) * visible
-        as_reply = _REPLY_SHARE * np.array(transcript.is_reply) * at(alone, previous)
+        as_reply = _REPLY_SHARE * focus.of(transcript.is_reply) * at(alone, previous)
         with_window = best._replace(coverage=(best.coverage + matcher.coverage(window_counts)) / 2)
-        scores = Scores(points, own, matched & visible, np.maximum(alone, as_reply))
-        return scores, self.relevance.bearing(with_window, self._event_in_period) * visible
+        scores = Scores(*map(focus.by_row, (points, own, matched & visible, np.maximum(alone, as_reply))))
+        return scores, focus.by_row(self.relevance.bearing(with_window, self._event_in_period) * visible)
 
     def passages(self) -> Scores:
         """Score them by their own words alone. What surrounds a passage is what surrounds its event."""
-        passages, match = self._transcript.passages, self._passages
-        own, events = self._own_points(match), np.array(passages.event)
-        own -= _ROUTINE * np.array(passages.is_routine) * (1 - match.coverage)
-        bearing = self.relevance.bearing(self._passages, self._event_in_period[events])
-        return Scores(own, own, self._visible[events], bearing)
+        focus, match, events = self._passage_focus, self._passages, self._passage_events
+        own = self._own_points(match)
+        own -= _ROUTINE * focus.of(self._transcript.passages.is_routine) * (1 - match.coverage)
+        own, bearing = focus.by_row(own), self.relevance.bearing(match, self._event_in_period[events])
+        return Scores(own, own, focus.by_row(self._visible[events]), focus.by_row(bearing))
 
     def memories(self) -> Scores:
         return self._standalone(self._memories, self._memory_in_period, substance=1)
 
     def chains(self, texts: Texts, chain_of_event: Column) -> Scores:
         """`chain_of_event` has the row of each event's chain."""
-        in_period = best_of_each(len(texts), chain_of_event, self._event_in_period * self._visible)
+        in_period = np.zeros(len(texts))
+        if self._query.period:
+            in_period = best_of_each(len(texts), self._focus.of(chain_of_event), self._event_in_period * self._visible)
         return self._standalone(self.matcher.texts(texts), in_period, substance=-0.5)
 
     def _standalone(self, match: Match, in_period: Column, substance: float) -> Scores:
         """Score texts on the events' scale. They have no neighbours, so their own match weighs more."""
-        points = 1.4 * self._meaning(match) + 3.5 * match.coverage + self._weights.period * in_period + substance
+        meaning = self._meaning(match)
+        points = 1.4 * meaning + 3.5 * match.coverage + self._weights.period * in_period + substance
         matched = match.embedded | (match.coverage > 0) | (in_period >= NEARLY_INSIDE)
-        return Scores(points, self._own_points(match), matched, self.relevance.bearing(match, in_period))
+        return Scores(points, meaning + 2 * match.coverage, matched, self.relevance.bearing(match, in_period))
 
     def _substance(self, lengths: Column) -> Column:
-        transcript, match = self._transcript, self._events
+        transcript, focus, match = self._transcript, self._focus, self._events
         # Being short counts against a text only as far as it fails to match: "I keep bees" is short too.
         mismatch = 1 - np.maximum(match.coverage, np.clip((match.cosines - 0.2) / 0.4, 0, 1))
         shortness = np.maximum(0, np.log(_SUBSTANTIAL_TERMS / (1 + lengths)))
-        is_remembered = np.isin(np.arange(len(transcript)), self._observations.event)
-        points = 0.7 * (np.array(transcript.personal) + is_remembered)
-        points -= mismatch * (np.array(transcript.ends_asking) + 0.4 * shortness)
+        is_remembered = np.zeros(len(focus), dtype=np.bool_)
+        is_remembered[self._seen_in[self._seen_in != NOBODY]] = True
+        points = 0.7 * (focus.of(transcript.personal) + is_remembered)
+        points -= mismatch * (focus.of(transcript.ends_asking) + 0.4 * shortness)
         if self._query.asks_of_agent or self._query.speakers:
             return points
         # An assistant restates the user's words at length, and so matches wherever they do.
-        return points - np.array(transcript.by_agent) * (2 + 0.5 * np.log(np.maximum(1, lengths / _WORDY_TERMS)))
+        return points - focus.of(transcript.by_agent) * (
+            _BY_AGENT + 0.5 * np.log(np.maximum(1, lengths / _WORDY_TERMS))
+        )
 
     def _in_period(self, memories: int) -> tuple[Column, Column]:
         """How well each event, and each memory, fits the period: by when it was said, or by the days that it names."""
-        seen, period, events = self._observations, self._query.period, len(self._transcript)
+        seen, period, events = self._observations, self._query.period, len(self._focus)
         if period is None:
             return np.zeros(events), np.zeros(memories)
-        said = said_within(period, self._query.now, np.concatenate([self._transcript.milliseconds, seen.milliseconds]))
-        named = refers_within(period, seen.first_day, seen.last_day)
-        of_events = np.maximum(said[:events], best_of_each(events, seen.event, named))
+        times = np.concatenate([self._focus.of(self._transcript.milliseconds), seen.milliseconds])
+        said, named = said_within(period, self._query.now, times), self._named
+        of_events = np.maximum(said[:events], best_of_each(events, self._seen_in, named))
         return of_events, best_of_each(memories, seen.memory, np.maximum(said[events:], named))
+
+    def _is_named(self, speakers: Column) -> Column:
+        return np.logical_or.reduce([speakers == number for number in self._query.speakers])
 
     def _own_points(self, match: Match) -> Column:
         return self._meaning(match) + 2 * match.coverage

@@ -9,12 +9,14 @@ from ...schemas.events import Window
 from ...schemas.ids import User
 from ...sinks.inventory import blob_user_keys, user_with_key
 from ...sinks.milvus import Space
+from ...sinks.search_pages import PageWriter
 from ...sinks.stores import Stores
 from ...sinks.vectors import Encoder, VectorIndex
 from ..rebuilding import restore_graph, until_steady
 from .blobs import compare_blobs, is_shared, repair_blobs
 from .findings import Finding, Kind, Store
 from .graph import compare_graph
+from .search_pages import compare_pages
 from .vectors import compare_vectors
 from .windows import compare_windows, repair_windows
 
@@ -67,6 +69,8 @@ class Comparison:
             findings = compare_vectors(user, stores, self.encoder, self.absent)
         elif store is Store.GRAPH:
             findings = compare_graph(user, stores)
+        elif store is Store.PAGES:
+            findings = compare_pages(user, stores)
         elif store is Store.REDIS:
             findings = compare_windows(user, stores, self._marked.get(user, ()))
         else:
@@ -100,6 +104,8 @@ class Comparison:
                 await repair_blobs(user, stores, by_store[Store.BLOBS])
             for space in Space if by_store[Store.MILVUS] or by_store[Store.BLOBS] else ():
                 await VectorIndex(space, stores, self.encoder).reconcile(user)
+            if by_store[Store.PAGES]:
+                await PageWriter(user, stores).rebuild()
             if by_store[Store.GRAPH]:
                 await restore_graph(user, stores)
             if by_store[Store.REDIS]:

@@ -17,6 +17,7 @@ class Store(StrEnum):
     GRAPH = "graph"
     REDIS = "redis"
     BLOBS = "blobs"
+    PAGES = "pages"  # the search pages, which lie in MongoDB but derive from it
 
 
 class Kind(StrEnum):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ...schemas.api import ContextRequest, ContextResponse
 from ...schemas.ids import User
-from ..matches import score_if_asked
+from ..matches import Question
+from ..rank.scoring import Scoring
 from ..retrieve.candidates import Candidates
 from ..retrieve.retriever import Retriever
 from .filling import fill, fill_shared
@@ -36,10 +37,11 @@ async def build_context(retriever: Retriever, user: User, request: ContextReques
     """One index is open at a time, since a team's would otherwise be locked while each member's own is loaded."""
     caught_up = request.after_event_id is None or await _wait_for_event(retriever, user, request.after_event_id)
     room, others = room_in(request.max_tokens), request.others(user)
-    shared = await _pack_shared(retriever, others, request, int(_SHARED * room))
-    own = await _pack(retriever, user, request, room - sum(part.size for part in shared), is_shared=False)
+    question = Question(retriever, request, request.query, None)
+    shared = await _pack_shared(question, others, request, int(_SHARED * room))
+    own = await _pack(question, user, request, room - sum(part.size for part in shared), is_shared=False)
     if own.packer.room > _WORTH_PACKING_AGAIN * room and any(part.packer.has_refused for part in shared):
-        shared = await _pack_shared(retriever, others, request, room - own.size)
+        shared = await _pack_shared(question, others, request, room - own.size)
 
     lists = with_shared(own.lists, [part.lists for part in shared])
     if request.touch and request.as_of is None:
@@ -51,32 +53,33 @@ async def build_context(retriever: Retriever, user: User, request: ContextReques
     )
 
 
-async def _pack_shared(retriever: Retriever, others: Sequence[User], request: ContextRequest, room: int) -> list[_Part]:
+async def _pack_shared(question: Question, others: Sequence[User], request: ContextRequest, room: int) -> list[_Part]:
     """Each has an equal share of what those before it have left."""
     parts: list[_Part] = []
     request = request.model_copy(update={"known_event_ids": None})  # another user may have events with the same ids
     for place, other in enumerate(others):
-        parts.append(await _pack(retriever, other, request, room // (len(others) - place), is_shared=True))
+        parts.append(await _pack(question, other, request, room // (len(others) - place), is_shared=True))
         room -= parts[-1].size
     return parts
 
 
-async def _pack(retriever: Retriever, user: User, request: ContextRequest, room: int, *, is_shared: bool) -> _Part:
+async def _pack(question: Question, user: User, request: ContextRequest, room: int, *, is_shared: bool) -> _Part:
+    retriever = question.retriever
     window = retriever.stores.settings.window_size if request.window is None else request.window
-    async with retriever.indexes.open(user, request.scopes) as index:
-        candidates = Candidates(index, request)
-        scoring, degraded = await score_if_asked(retriever, candidates, request.query)
+
+    def pack(candidates: Candidates, scoring: Scoring | None) -> tuple[Packer, Lists]:
         packer = Packer(room, candidates.zone, user.user_id if is_shared else None)
+        if is_shared:
+            fill_shared(packer, candidates, scoring, request.max_tokens)
+        else:
+            fill(packer, candidates, scoring, request.max_tokens, window)
+        return packer, list_hits(packer, candidates, scoring)
 
-        def pack() -> Lists:
-            if is_shared:
-                fill_shared(packer, candidates, scoring, request.max_tokens)
-            else:
-                fill(packer, candidates, scoring, request.max_tokens, window)
-            return list_hits(packer, candidates, scoring)
-
-        lists = await asyncio.to_thread(pack)
-    return _Part(packer, lists, degraded)
+    question.embed_ahead(user)
+    packed, degraded = await retriever.read(
+        user, request.scopes, lambda index: question.answer(index, request, pack, is_brief=False)
+    )
+    return _Part(*packed, degraded)
 
 
 async def _wait_for_event(retriever: Retriever, user: User, event_id: str) -> bool:

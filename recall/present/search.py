@@ -5,7 +5,7 @@ from itertools import chain
 from ...cognition.ranking.ranker import Weights
 from ...schemas.api import Hit, SearchRequest, SearchResponse
 from ...schemas.ids import User
-from ..matches import find_matches
+from ..matches import Question, find_matches
 from ..rank.ranking import Match
 from ..retrieve.retriever import Retriever
 
@@ -16,11 +16,11 @@ async def search(
     retriever: Retriever, user: User, request: SearchRequest, weights: Weights | None = None
 ) -> SearchResponse:
     by_user: list[list[Match]] = []
-    degraded = False
+    question, degraded = Question(retriever, request, request.query, weights), False
     for owner in (user, *request.others(user)):
-        async with retriever.indexes.open(owner, request.scopes) as index:
-            matches, lacks_some = await find_matches(retriever, index, request, weights)
-        by_user.append(list(chain(*matches.values())))
+        question.embed_ahead(owner)
+        matches, lacks_some = await retriever.read(owner, request.scopes, lambda i: find_matches(question, i, request))
+        by_user.append(matches)
         degraded |= lacks_some
     best: list[Match] = []
     results: dict[object, Hit] = {}

@@ -4,12 +4,17 @@ import math
 from collections.abc import Callable, Iterable
 from itertools import islice
 
+import numpy as np
+
+from ...cognition.ranking.columns import Column
+from ...cognition.ranking.labels import label
 from ...schemas.memories import SURELY_HEALTH, Memory
 from ..rank.scoring import Scoring
 from ..retrieve.candidates import Candidates
 
 _MOST = 100  # of each kind, before the token budget cuts them
 _VITAL_HEALTH, _TERSE_CHARS = 0.9, 80
+_HEALTH, _TRIPLE = 20, 0.5  # points in the order of the profile
 
 
 class Standing:
@@ -17,12 +22,14 @@ class Standing:
 
     def __init__(self, candidates: Candidates, scoring: Scoring | None) -> None:
         self._candidates, memories = candidates, candidates.index.memories
-        self._current = [memory for memory in memories.items.values() if candidates.holds(memory)]
         # Bearing leads, since the neighbours that earn a memory its points say little about a preference.
-        match = (10 * scoring.memories.bearing + 0.3 * scoring.memories.points).tolist() if scoring else None
-        self._match: Callable[[Memory], float] = lambda memory: match[memories.rows[memory.id]] if match else 0
-        self.instructions = self._best((m for m in self._current if m.category == "instruction"), self._urgency)
-        self.profile = self._best((m for m in self._current if m.category == "profile"), self._need)
+        match = (
+            10 * scoring.memories.bearing + 0.3 * scoring.memories.points if scoring else np.zeros(len(memories.texts))
+        )
+        self._match: Callable[[Memory], float] = lambda memory: match.item(memories.rows[memory.id])
+        instructions, profile = self._likeliest_standing(match)
+        self.instructions = self._best((m for m in instructions if m.category == "instruction"), self._urgency)
+        self.profile = self._best((m for m in profile if m.category == "profile"), self._need)
         # These give way to no match. A long story about health does, unless it comes first or bears on the query.
         near = scoring.is_near(scoring.memories.bearing) if scoring else None
         self.vital = [
@@ -37,7 +44,36 @@ class Standing:
 
     def others(self, *, only_pinned: bool = False) -> list[Memory]:
         """Memories of any category, which fill the room that is left."""
-        return self._best((memory for memory in self._current if memory.pinned or not only_pinned), _firmness)
+        memories = self._candidates.index.memories
+        likeliest = memories.held.values()
+        if memories.texts.paged:
+            pinned, sources, valid_from = (memories.columns[name] for name in ("pinned", "sources", "valid_from"))
+            likeliest = self._with_paged(pinned | (not only_pinned), [pinned, sources, valid_from])
+        return self._best((memory for memory in likeliest if memory.pinned or not only_pinned), _firmness)
+
+    def _likeliest_standing(self, match: Column) -> tuple[Iterable[Memory], Iterable[Memory]]:
+        """Of the paged instructions and profile, fetch those that `_urgency` and `_need` would put first."""
+        memories = self._candidates.index.memories
+        if not (count := memories.texts.paged):
+            return memories.held.values(), memories.held.values()
+        columns, match = memories.columns, match[:count]
+        pinned, health, valid_from = columns["pinned"], columns["health"], columns["valid_from"]
+        need = [
+            pinned | (health >= _VITAL_HEALTH),
+            np.where(health >= SURELY_HEALTH, _HEALTH * health + match, -np.inf),
+            match + np.sqrt(columns["sources"]) + _TRIPLE * columns["has_triples"],
+            valid_from,
+        ]
+        return (
+            self._with_paged(
+                memories.labels.mark(count, label("category", "instruction")), [pinned, match, valid_from]
+            ),
+            self._with_paged(memories.labels.mark(count, label("category", "profile")), need),
+        )
+
+    def _with_paged(self, among: Column, keys: list[Column]) -> list[Memory]:
+        among = among & self._candidates.wanted_memories[: len(among)]
+        return self._candidates.index.memories.with_paged(among, keys, _MOST)
 
     def _urgency(self, memory: Memory) -> tuple[float, ...]:
         return memory.pinned, self._match(memory), memory.valid_from.timestamp()
@@ -45,12 +81,13 @@ class Standing:
     def _need(self, memory: Memory) -> tuple[float, ...]:
         """Health and safety come first, and then what is pinned, what matches, and what is most often stated."""
         match = self._match(memory)
-        health = 20 * memory.health + match if memory.health >= SURELY_HEALTH else -math.inf
-        firmness = math.sqrt(len(memory.sources)) + 0.5 * bool(memory.triples)
+        health = _HEALTH * memory.health + match if memory.health >= SURELY_HEALTH else -math.inf
+        firmness = math.sqrt(len(memory.sources)) + _TRIPLE * bool(memory.triples)
         return _is_vital(memory), health, match + firmness, memory.valid_from.timestamp()
 
     def _best(self, memories: Iterable[Memory], key: Callable[[Memory], tuple[float, ...]]) -> list[Memory]:
-        return list(islice(filter(self._candidates.history_of, sorted(memories, key=key, reverse=True)), _MOST))
+        current = sorted(filter(self._candidates.holds, memories), key=key, reverse=True)
+        return list(islice(filter(self._candidates.history_of, current), _MOST))
 
 
 def _is_vital(memory: Memory) -> bool:

@@ -1,9 +1,11 @@
 """Cuts excerpts from the events, memories and chains that one request may see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from ...cognition.language.text import words
 from ...cognition.ranking.columns import NOBODY
+from ...cognition.ranking.labels import label
 from ...cognition.ranking.passages import Span
 from ...cognition.reading.references import is_vague, opens_with_pronoun, points_back
 from ...schemas.chains import Chain
@@ -23,16 +25,36 @@ class Excerpts:
         self._names_scopes = len(set(candidates.request.scopes or ())) > 1
         self._stated: dict[int, list[tuple[Memory, Excerpt]]] = {}
 
+    def fetch_around(self, rows: Sequence[int]) -> None:
+        """Fetch together the paged documents that excerpts of these events will need."""
+        if self._index.is_paged:
+            self._index.fetch_events(near := [*rows, *(self._transcript.previous[row] for row in rows)])
+            self._fetch_stated(near)
+
+    def fetch_sources(self, memories: Iterable[Memory]) -> None:
+        if self._index.is_paged:
+            latest = (max(memory.observations, key=_said_at) for memory in memories)
+            self._index.fetch_events(self._index.rows(seen.source for seen in latest if not seen.position))
+
+    def _fetch_stated(self, rows: Iterable[int]) -> None:
+        stated_in = self._index.observations.stated_in
+        self._index.memories.fetch(memory for row in rows if row != NOBODY for memory in stated_in(row))
+
+    def _memories_in(self, row: int) -> list[Memory]:
+        return list(filter(None, map(self._index.memories.at, self._index.observations.stated_in(row))))
+
     def whole(self, row: int) -> Excerpt:
         text, event = self._transcript.texts[row], self._transcript.events[row]
         shown = text.strip() or ("(empty)" if event.is_empty else event.embedded_text)
         return self._quote(row, Span(0, len(text)), shown)
 
     def of_chain(self, chain: Chain) -> Excerpt | None:
-        events = self._candidates.events_of(chain)
-        if not events or len(events) < len(rows := self._index.chain_rows(chain)):
+        passing = self._candidates.rows_of(chain)
+        if not len(passing) or len(passing) < len(self._index.chain_rows(chain)):
             return None  # its summary could give away what a filter hides
-        summary = Excerpt(chain.summary, max(event.timestamp for event in events), name=chain.topic, chain=chain)
+        rows, latest = passing.tolist(), self._transcript.events[self._candidates.latest_of(passing)]
+        self._fetch_stated(rows)
+        summary = Excerpt(chain.summary, latest.timestamp, name=chain.topic, chain=chain)
         summary.scope = self._shown(chain.scope)
         stale = [
             plain(excerpt.span.of(self._transcript.texts[row]))
@@ -46,22 +68,28 @@ class Excerpts:
     def of_memory(self, memory: Memory) -> Excerpt | None:
         """Take the latest time that it was said."""
         seen = self._candidates.history_of(memory)
-        return self._of_observation(memory, max(seen, key=lambda one: (one.timestamp, one.order))) if seen else None
+        return self._of_observation(memory, max(seen, key=_said_at)) if seen else None
 
     def of_memory_id(self, memory_id: str) -> Excerpt | None:
-        return self.of_memory(memory) if (memory := self._index.memories.items.get(memory_id)) else None
+        return self.of_memory(memory) if (memory := self._index.memories.get(memory_id)) else None
 
     def replaced_by(self, excerpt: Excerpt) -> Sequence[str]:
         """The ids of the memories that this one has ended."""
-        return self._index.observations.replaced_by.get(excerpt.memory.id, ()) if excerpt.memory else ()
+        if not excerpt.memory:
+            return ()
+        memories, rows = self._index.memories, self._index.observations.ended_by.get(excerpt.memory.id, [])
+        if memories.texts.paged:
+            paged = memories.labels.rows_with(label("ended by", excerpt.memory.id))
+            rows = paged[memories.is_paged[paged]].tolist() + rows
+        return [memory.id for _, memory in memories.each(rows)]
 
     def stated_in(self, row: int) -> list[tuple[Memory, Excerpt]]:
         """The memories that an event states, whether or not they still hold."""
         if row not in self._stated:
-            event_id, memories = self._transcript.events[row].event_id, self._index.memories.items
+            event_id = self._transcript.events[row].event_id
             self._stated[row] = [
                 (memory, self._of_observation(memory, seen))
-                for memory in map(memories.__getitem__, dict.fromkeys(self._index.observations.in_event.get(row, ())))
+                for memory in self._memories_in(row)
                 for seen in memory.observations
                 if seen.source == event_id and not seen.position
             ]
@@ -85,13 +113,12 @@ class Excerpts:
         if not (leans or is_brief) or previous == NOBODY or not self._candidates.visible[previous]:
             return []
         passages = self._transcript.passages
-        end = passages.spans[passages.rows[previous][-1]] if previous in passages.rows else self.whole(previous).span
+        end = passages.span(rows[-1]) if (rows := passages.rows(previous)) else self.whole(previous).span
         before = self.within(previous, end)
         return [one for one in before if one.asks][-1:] or (before[-1:] if leans else [])
 
     def _may_be_stale(self, row: int) -> bool:
-        memories = map(self._index.memories.items.__getitem__, self._index.observations.in_event.get(row, ()))
-        return any(memory.periods[0].valid_to or _is_written_too(memory) for memory in memories)
+        return any(memory.periods[0].valid_to or _is_written_too(memory) for memory in self._memories_in(row))
 
     def _is_corrected(self, memory: Memory) -> bool:
         """An edit gives every observation its wording, which their events then lack."""
@@ -113,7 +140,7 @@ class Excerpts:
 
     def _of_observation(self, memory: Memory, seen: Observation) -> Excerpt:
         content, as_of = memory.wordings[seen.wording].content, self._candidates.request.as_of
-        row = NOBODY if seen.position else self._index.row_of.get(seen.source, NOBODY)
+        row = NOBODY if seen.position else self._index.row(seen.source)
         if (
             row != NOBODY
             and self._candidates.visible[row]
@@ -132,6 +159,10 @@ class Excerpts:
         if period.valid_to and period.valid_to <= (as_of or period.valid_to):
             excerpt.ended_at, excerpt.ended_by = period.valid_to, period.ended_by
         return excerpt
+
+
+def _said_at(seen: Observation) -> tuple[datetime, int]:
+    return seen.timestamp, seen.order
 
 
 def _is_written_too(memory: Memory) -> bool:

@@ -25,7 +25,7 @@ def event_hit(index: UserIndex, row: int, score: float = 0, relevant: bool = Fal
         timestamp=event.timestamp,
         sources=[event.event_id],
         session_id=event.session_id,
-        chain_id=index.chain_of.get(row),
+        chain_id=index.chain_id_of(row),
         role=event.role,
         name=event.name,
         relevant=relevant,
@@ -64,14 +64,16 @@ def memory_hit(
 
 def flagged_group(hit: Hit, index: UserIndex, seen_of: Callable[[Memory], Sequence[Observation]]) -> list[Hit]:
     """Return a hit with the memories that it may contradict, oldest first, so that a reader sees the change."""
-    others = filter(None, map(index.memories.items.get, hit.contradicts))
+    if not hit.contradicts:
+        return [hit]
+    others = filter(None, map(index.memories.get, hit.contradicts))
     found = (memory_hit(memory, seen, hit.score, hit.relevant) for memory in others if (seen := seen_of(memory)))
     latest = sorted(found, key=lambda other: other.timestamp)[-_MOST_CONTRADICTED:]
     return sorted([*latest, hit], key=lambda one: (one.timestamp, _order(one, index))) if latest else [hit]
 
 
 def _order(hit: Hit, index: UserIndex) -> int:
-    return index.memories.items[hit.id].observations[-1].order
+    return memory.observations[-1].order if (memory := index.memories.get(hit.id)) else 0
 
 
 def edge_hit(edge: Edge, triple: KeyedTriple, seen: Sequence[Observation], score: float, relevant: bool) -> Hit:

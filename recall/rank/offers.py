@@ -70,11 +70,12 @@ class _OfferMaker:
         self._offered: set[str] = set()  # the ids of memories
 
     def of_events(self, enough_chars: int) -> list[Offer]:
-        offers, chars = [], 0
-        for place, row in enumerate(self._best(self._scoring.events)[: self._most]):
+        offers, chars, rows = [], 0, self._best(self._scoring.events, self._most)
+        self._excerpts.fetch_around(rows)
+        for place, row in enumerate(rows):
             if self._index.transcript.events[row].is_empty:
                 continue
-            if row in self._index.transcript.passages.rows:
+            if self._index.transcript.passages.rows(row):
                 most = max(1, self._most // (2 + place) // 2)
                 own = [*self._of_passages(row, most, is_best=not place), *self._of_memories_in_long(row, most)]
             else:
@@ -88,14 +89,16 @@ class _OfferMaker:
     def of_other_memories(self) -> Iterator[Offer]:
         """Those that were written directly, or whose events are hidden or rank low."""
         points = self._scoring.memories.points
-        for row, memory in islice(self._scoring.near_memories(points), self._most):
+        best = list(islice(self._scoring.near_memories(points), self._most))
+        self._excerpts.fetch_sources(memory for _, memory in best if memory.id not in self._offered)
+        for row, memory in best:
             if memory.id not in self._offered and (excerpt := self._excerpts.of_memory(memory)):
                 yield from self._of_memory(memory, excerpt, points[row])
 
     def of_chains(self) -> Iterator[Offer]:
         scores = self._scoring.chains
-        for row in self._best(scores)[: self._most // 5]:
-            if (chain := self._index.chains.at(row)) and (excerpt := self._excerpts.of_chain(chain)):
+        for row, chain in self._index.chains.each(self._best(scores, self._most // 5)):
+            if excerpt := self._excerpts.of_chain(chain):
                 yield Offer([excerpt], scores.points[row] + _telling([excerpt]) - _SUMMARY)
 
     def _of_memory(self, memory: Memory, excerpt: Excerpt, points: float) -> Iterator[Offer]:
@@ -117,7 +120,7 @@ class _OfferMaker:
         rows = [self._index.memories.rows[memory.id] for memory, _ in stated]
         points = scores.own_points[rows]
         self._offered.update(memory.id for memory, _ in stated)
-        for place, one in enumerate(best_first(points, self._scoring.is_near(scores.bearing[rows]))[:most]):
+        for place, one in enumerate(islice(best_first(points, self._scoring.is_near(scores.bearing[rows])), most)):
             yield from self._of_memory(
                 *stated[one], self._scoring.surroundings[row] + points[one] - math.log(1 + place)
             )
@@ -139,7 +142,7 @@ class _OfferMaker:
     def _of_passages(self, row: int, most: int, *, is_best: bool) -> Iterator[Offer]:
         """Each further passage of one event is worth less, so that one document does not fill the context."""
         passages, scores = self._index.transcript.passages, self._scoring.passages
-        rows = passages.rows[row]
+        rows = passages.rows(row)
         points, bearing = scores.points[rows.start : rows.stop], scores.bearing[rows.start : rows.stop]
         best = int(points.argmax())
         is_wanted = self._scoring.is_near(bearing)
@@ -149,8 +152,8 @@ class _OfferMaker:
         ):  # the answer may follow the match
             points = points.copy()
             points[best + 1], is_wanted[best + 1] = max(points[best + 1], points[best] - _RUNS_ON), True
-        for place, one in enumerate(best_first(points, is_wanted)[:most]):
-            excerpts = self._excerpts.within(row, passages.spans[rows[one]])
+        for place, one in enumerate(islice(best_first(points, is_wanted), most)):
+            excerpts = self._excerpts.within(row, passages.span(rows[one]))
             worth = self._scoring.surroundings[row] + points[one] + _telling(excerpts) - _PASSAGE - math.log(1 + place)
             for offer in with_history(self._excerpts, excerpts, worth):
                 is_needed = is_best and not place and not offer.is_change  # even where a passage has no room
@@ -160,5 +163,5 @@ class _OfferMaker:
         coverage = [self._scoring.coverage_of(excerpt.text) for excerpt in offer.excerpts]
         return offer._replace(excerpts=[offer.excerpts[coverage.index(max(coverage))]]) if any(coverage) else None
 
-    def _best(self, scores: Scores) -> list[int]:
-        return best_first(scores.points, scores.matched & self._scoring.is_near(scores.bearing))
+    def _best(self, scores: Scores, most: int) -> list[int]:
+        return list(islice(best_first(scores.points, scores.matched & self._scoring.is_near(scores.bearing)), most))

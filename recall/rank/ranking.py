@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...cognition.graph.derivation import node_id
-from ...cognition.lifecycle.memories.importance import ranking_weight
+from ...cognition.lifecycle.memories.importance import ranking_weights
 from ...cognition.ranking.columns import Column, best_first
 from ...cognition.ranking.keywords import query_terms, terms
+from ...cognition.ranking.labels import label
 from ...cognition.ranking.ranker import Scores, as_score
-from ...schemas.api import Hit, Kind
+from ...cognition.ranking.transcript import as_milliseconds
+from ...schemas.api import Hit
 from ...schemas.facts import Edge
-from ...schemas.memories import KeyedTriple, Memory
+from ...schemas.memories import MAX_SOURCES, KeyedTriple, Memory
 from .hits import chain_hit, edge_hit, event_hit, flagged_group, memory_hit
 from .scoring import Scoring
 
@@ -37,22 +39,37 @@ class Ranking:
     def __init__(self, scoring: Scoring, limit: int, *, only_relevant: bool = False) -> None:
         self._scoring, self._candidates, self._index = scoring, scoring.candidates, scoring.candidates.index
         self._limit, self._only_relevant = limit, only_relevant
-        self.matches: dict[Kind, list[Match]] = {
-            "event": list(islice(self._events(), limit)),
-            "chain": list(islice(self._chains(), limit)),
-            "memory": list(islice(self._memories(), limit)),
-        }
 
-    def edges(self, edges: Iterable[Edge], first_score: float) -> list[Match]:
-        on_edge: dict[str, list[tuple[KeyedTriple, Memory]]] = defaultdict(list)
-        for memory in self._index.memories.items.values():
-            for triple in memory.triples if memory.is_current_fact else ():
-                on_edge[triple.edge_key].append((triple, memory))
-        matches: list[Match] = []
+    def events(self) -> list[Match]:
+        scores, index, matches = self._scoring.events, self._index, list[Match]()
+        rows = best_first(scores.points, self._among(scores))
+        while part := list(islice(rows, self._limit - len(matches))):
+            values, relevant = as_score(scores.points[part]), self._scoring.is_relevant(scores.bearing[part])
+            for row, event, *judged in zip(part, index.events(part), values.tolist(), relevant.tolist(), strict=True):
+                if not event.is_empty:
+                    matches.append(Match(event_hit(index, row, *judged, snippet=self._scoring.event_snippet(row))))
+        return matches
+
+    def chains(self, least_score: float = 0) -> list[Match]:
+        scores = self._scoring.chains
+        values, relevant = as_score(scores.points), self._scoring.is_relevant(scores.bearing)
+        best = self._index.chains.each(best_first(values, self._among(scores) & (values >= least_score)))
+        found = ((row, chain, self._candidates.events_of(chain)) for row, chain in best)
+        hits = (chain_hit(c, events, values.item(row), relevant.item(row)) for row, c, events in found if events)
+        return list(map(Match, islice(hits, self._limit)))
+
+    def memories(self) -> list[Match]:
+        return list(islice(self._memories(), self._limit))
+
+    def edges(self, edges: Sequence[Edge], first_score: float) -> list[Match]:
+        memories, matches = self._index.memories, list[Match]()
+        on_edge = _by_edge(memories.held.values())
         for edge in edges:
             facts, score = on_edge[edge.key], first_score * _NEXT_EDGE_SHARE ** len(matches)
+            if memories.texts.paged:
+                facts = _by_edge(self._paged_on(edge))[edge.key] + facts
             seen = [seen for _, memory in facts for seen in self._candidates.observations_of(memory)]
-            bearing = self._scoring.memories.bearing[[self._index.memories.rows[memory.id] for _, memory in facts]]
+            bearing = self._scoring.memories.bearing[[memories.rows[memory.id] for _, memory in facts]]
             relevant = bool(self._scoring.is_relevant(bearing).any())
             if seen and (relevant or not self._only_relevant):
                 matches.append(Match(edge_hit(edge, facts[0][0], seen, score, relevant)))
@@ -60,41 +77,48 @@ class Ranking:
                 break
         return matches
 
-    def origins(self) -> dict[str, float]:
+    def origins(self, memories: Iterable[Match]) -> dict[str, float]:
         """Where a walk of the graph starts: nodes that the query names, and the objects of relevant memories."""
         asked, origins = set(query_terms(self._scoring.query.text)), {}
-        for hit, _ in self.matches["memory"]:
-            for triple in self._index.memories.items[hit.id].triples:
+        for hit, _ in memories:
+            for triple in memory.triples if (memory := self._index.memories.get(hit.id)) else ():
                 for (key, entity), implied in zip(triple.ends, (False, hit.relevant), strict=True):
                     if len(origins) < _MAX_ORIGINS and (implied or asked & set(terms(entity.name))):
                         origins.setdefault(node_id(key, entity), hit.score)
         return origins
 
-    def _best(self, scores: Scores, values: Column) -> Iterator[tuple[int, float, bool]]:
-        relevant = self._scoring.is_relevant(scores.bearing)
-        for row in best_first(values, scores.matched & relevant if self._only_relevant else scores.matched):
-            yield row, float(values[row]), bool(relevant[row])
+    def _among(self, scores: Scores) -> Column:
+        return scores.matched & self._scoring.is_relevant(scores.bearing) if self._only_relevant else scores.matched
 
-    def _events(self) -> Iterator[Match]:
-        scores = self._scoring.events
-        for row, score, relevant in self._best(scores, as_score(scores.points)):
-            if not self._index.transcript.events[row].is_empty:
-                yield Match(event_hit(self._index, row, score, relevant, self._scoring.event_snippet(row)))
-
-    def _chains(self) -> Iterator[Match]:
-        scores = self._scoring.chains
-        for row, score, relevant in self._best(scores, as_score(scores.points)):
-            if (chain := self._index.chains.at(row)) and (events := self._candidates.events_of(chain)):
-                yield Match(chain_hit(chain, events, score, relevant))
+    def _paged_on(self, edge: Edge) -> Iterator[Memory]:
+        memories = self._index.memories
+        rows = memories.labels.rows_with(label("edge", edge.key))
+        rows = rows[memories.is_paged[rows] & self._candidates.wanted_memories[rows]][-MAX_SOURCES:]
+        return (memory for _, memory in memories.each(rows.tolist(), MAX_SOURCES))
 
     def _memories(self) -> Iterator[Match]:
-        scores, memories, candidates = self._scoring.memories, self._index.memories, self._candidates
-        weights = np.full(len(scores.points), _SOURCE_SHARE)
-        for row in np.flatnonzero(~self._scoring.is_from_event).tolist():
-            if memory := memories.at(row):
-                weights[row] = ranking_weight(memory, candidates.now)
-        for row, score, relevant in self._best(scores, weights * as_score(scores.points)):
-            if (memory := memories.at(row)) and (seen := candidates.observations_of(memory)):
-                hit = memory_hit(memory, seen, score, relevant, candidates.request.as_of)
-                hit.snippet = self._scoring.snippet(hit.content)
+        scores, candidates = self._scoring.memories, self._candidates
+        values, relevant = self._weights() * as_score(scores.points), self._scoring.is_relevant(scores.bearing)
+        rows = best_first(values, self._among(scores) & candidates.wanted_memories)
+        for row, memory in self._index.memories.each(rows, self._limit):
+            if seen := candidates.observations_of(memory):
+                hit = memory_hit(memory, seen, values.item(row), relevant.item(row), candidates.request.as_of)
+                if snippet := self._scoring.snippet(hit.content):
+                    hit.snippet = snippet
                 yield Match(hit, flagged_group(hit, self._index, candidates.observations_of))
+
+    def _weights(self) -> Column:
+        """A memory that no event states is weighed by its age and its importance."""
+        weights = np.full(len(self._scoring.is_from_event), _SOURCE_SHARE)
+        if len(rows := np.flatnonzero(~self._scoring.is_from_event)):
+            created, importances = self._index.creation_and_importance(rows)
+            weights[rows] = ranking_weights((as_milliseconds(self._candidates.now) - created) / 1000, importances)
+        return weights
+
+
+def _by_edge(memories: Iterable[Memory]) -> dict[str, list[tuple[KeyedTriple, Memory]]]:
+    found: dict[str, list[tuple[KeyedTriple, Memory]]] = defaultdict(list)
+    for memory in memories:
+        for triple in memory.triples if memory.is_current_fact else ():
+            found[triple.edge_key].append((triple, memory))
+    return found

@@ -1,13 +1,14 @@
 """Scores all that one user has for one query, on one scale, and judges what is relevant."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from ...cognition.embedding.embedder import Vector
 from ...cognition.ranking.columns import Column, at, best_first, best_of_each
 from ...cognition.ranking.keywords import terms
-from ...cognition.ranking.passages import passage_spans
+from ...cognition.ranking.passages import is_long, passage_spans
 from ...cognition.ranking.query import Query
 from ...cognition.ranking.ranker import Ranker, Scores, Weights
 from ...schemas.memories import Memory
@@ -17,25 +18,40 @@ _SURROUNDINGS_SHARE = 0.3  # a memory stands alone, so its own words count most
 
 
 class Scoring:
-    """This uses no store, so it can run in a thread."""
+    """It may fetch the documents of paged rows, so it runs in `Retriever.compute`."""
 
     def __init__(self, candidates: Candidates, query: Query, vector: Vector | None, weights: Weights) -> None:
         self.candidates, self.query = candidates, query
         index = self._index = candidates.index
         ranker = Ranker(
-            index.transcript, index.memories.texts, index.observations, query, vector, candidates.sources, weights
+            index.transcript,
+            index.memories.texts,
+            index.observations,
+            query,
+            vector,
+            candidates.sources,
+            weights,
+            candidates.wanted_memories,
         )
-        self._matcher, self._relevance = ranker.matcher, ranker.relevance
+        self._ranker, self._matcher, self._relevance = ranker, ranker.matcher, ranker.relevance
         events, with_neighbours = ranker.events()
         self.events = events._replace(matched=events.matched & candidates.visible)
         self.surroundings = events.points - events.own_points  # what an event's place earns each of its parts
-        self.passages = ranker.passages()
-        self.chains = ranker.chains(index.chains.texts, index.chain_row_of_events)
         self.memories, self.is_from_event = self._as_parts_of_events(ranker.memories())
 
-        of_memories = (self.memories.bearing[row] for row, _ in self.near_memories(self.memories.bearing))
-        best = float(max(with_neighbours[candidates.visible].max(initial=0), next(of_memories, 0)))
+        best = float(with_neighbours.max(initial=0, where=candidates.visible))
+        bearing = self.memories.bearing
+        best = next((float(bearing[row]) for row, _ in self.near_memories(bearing, bearing > best)), best)
         self.is_known, self.nearness = self._relevance.is_known(best), self._relevance.nearness(best)
+
+    @cached_property
+    def passages(self) -> Scores:
+        return self._ranker.passages()
+
+    @cached_property
+    def chains(self) -> Scores:
+        scores = self._ranker.chains(self._index.chains.texts, self._index.chain_row_of_events)
+        return scores._replace(matched=scores.matched & self.candidates.wanted_chains)
 
     def is_near(self, bearing: Column) -> Column:
         """Mark the texts that are relevant if the subject is known."""
@@ -44,32 +60,32 @@ class Scoring:
     def is_relevant(self, bearing: Column) -> Column:
         return self.is_near(bearing) & self.is_known
 
-    def near_memories(self, values: Column) -> Iterator[tuple[int, Memory]]:
+    def near_memories(self, values: Column, among: Column | bool = True) -> Iterator[tuple[int, Memory]]:
         """Yield those that hold and pass the filters, with their rows, from the highest value down."""
-        for row in best_first(values, self.is_near(self.memories.bearing)):
-            if (memory := self._index.memories.at(row)) and self.candidates.observations_of(memory):
-                yield row, memory
+        rows = best_first(values, self.is_near(self.memories.bearing) & self.candidates.wanted_memories & among)
+        return (found for found in self._index.memories.each(rows) if self.candidates.observations_of(found[1]))
 
     def coverage_of(self, text: str) -> float:
         return self._matcher.coverage_of(terms(text))
 
     def event_snippet(self, row: int) -> str | None:
         transcript = self._index.transcript
-        if not (rows := transcript.passages.rows.get(row)):
+        if not (rows := transcript.passages.rows(row)):
             return None
         best = rows[int(np.argmax(self.passages.points[rows.start : rows.stop]))]
-        return transcript.passages.spans[best].of(transcript.texts[row])
+        return transcript.passages.span(best).of(transcript.texts[row])
 
     def snippet(self, text: str) -> str | None:
         """Choose by keywords, for a long memory, whose passages have no vectors."""
-        return max((span.of(text) for span in passage_spans(text)), key=self.coverage_of, default=None)
+        spans = passage_spans(text) if is_long(text) else ()
+        return max((span.of(text) for span in spans), key=self.coverage_of, default=None)
 
     def _as_parts_of_events(self, memories: Scores) -> tuple[Scores, Column]:
         """Give a memory some of the surroundings of the best event that states it. Also mark those that have one."""
         seen, count = self._index.observations, len(memories.points)
         if not self.candidates.sources.any():
             return memories, np.zeros(count, dtype=np.bool_)
-        of_events = at(np.where(self.candidates.sources, self.surroundings, -np.inf), seen.event, -np.inf)
+        of_events = np.where(at(self.candidates.sources, seen.event, False), self.surroundings[seen.event], -np.inf)
         surroundings = best_of_each(count, seen.memory, of_events, least=-np.inf)
         has_event = np.isfinite(surroundings)
         as_part = np.where(has_event, surroundings + memories.own_points, memories.points)

@@ -3,18 +3,22 @@
 Filters apply to events and direct writes. Anything derived from them is returned only if one of its sources passes.
 """
 
+from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ...cognition.ranking.columns import Column
+from ...cognition.ranking.columns import NOBODY, Column, at
+from ...cognition.ranking.labels import label
+from ...cognition.ranking.transcript import as_milliseconds
 from ...schemas.api import ContextRequest, ReadRequest
 from ...schemas.base import utc_now
 from ...schemas.chains import Chain
 from ...schemas.events import Event
 from ...schemas.ids import DEFAULT
-from ...schemas.memories import Memory, Observation
+from ...schemas.memories import MAX_SOURCES, Memory, Observation
 from ...schemas.plain_events import metadata_of
 from .user_index import UserIndex
 
@@ -41,20 +45,36 @@ class Candidates:
 
     def window_rows(self, size: int) -> list[int]:
         """The latest events that pass the filters, newest first."""
-        events, session_id = self.index.transcript.events, self.request.session_id
-        latest = (row for row in reversed(range(len(events))) if session_id in (None, events[row].session_id))
-        return list(islice((row for row in latest if self.visible[row]), size))
+        passing = self.visible
+        if (session_id := self.request.session_id) is not None:
+            passing = passing & self.index.transcript.labels.mark(len(passing), label("session", session_id))
+        self.index.fetch_events(rows := np.flatnonzero(passing)[::-1][:size].tolist())
+        return rows
 
     def latest_chains(self, limit: int = _LATEST_CHAINS) -> list[Chain]:
-        chains = [chain for chain in self.index.chains.items.values() if chain.status == "active"]
+        indexed = self.index.chains
+        chains = list(indexed.held.values())
+        if paged := indexed.texts.paged:
+            among = indexed.columns["active"] & self.wanted_chains[:paged]
+            chains = indexed.with_paged(among, [indexed.columns["last_event"]], limit)
+        chains = [chain for chain in chains if chain.status == "active"]
         chains.sort(key=lambda chain: (chain.last_event_at, chain.last_ingested_at), reverse=True)
-        return list(islice(filter(self.events_of, chains), limit))
+        return list(islice((chain for chain in chains if len(self.rows_of(chain))), limit))
+
+    def rows_of(self, chain: Chain) -> Column:
+        """The rows of the chain's events that pass the filters."""
+        rows = self.index.chain_rows(chain)
+        if self.request.as_of and chain.last_event_at > self.request.as_of:
+            return rows[:0]  # its summary could give away what was said after `as_of`
+        return rows[self.visible[rows]]
+
+    def latest_of(self, rows: Column) -> int:
+        return int(rows[np.asarray(self.index.transcript.milliseconds)[rows].argmax()])
 
     def events_of(self, chain: Chain) -> list[Event]:
-        """The chain's events that pass the filters."""
-        if self.request.as_of and chain.last_event_at > self.request.as_of:
-            return []  # its summary could give away what was said after `as_of`
-        return self.index.events(row for row in self.index.chain_rows(chain) if self.visible[row])
+        """Those that its hit needs: the last of the events that pass the filters, and the latest said."""
+        rows = self.rows_of(chain)
+        return self.index.events(sorted({self.latest_of(rows), *rows[-MAX_SOURCES:].tolist()})) if len(rows) else []
 
     def holds(self, memory: Memory) -> bool:
         """Return whether the memory is true at the time asked about."""
@@ -76,7 +96,7 @@ class Candidates:
     def _passes(self, seen: Observation, memory: Memory) -> bool:
         request = self.request
         if seen.position is None:
-            return seen.source in self.index.row_of and self.sources[self.index.row_of[seen.source]]
+            return (row := self.index.row(seen.source)) != NOBODY and self.sources[row]
         return (
             (seen.agent_id == DEFAULT or self._agent_id in (None, seen.agent_id))
             and self._session_id in (None, seen.session_id)
@@ -85,19 +105,67 @@ class Candidates:
             and all(seen.timestamp <= end for end in (request.until, request.as_of) if end)
         )
 
+    # These two leave out the paged rows that surely fail the filters, so that their documents are not fetched.
+
+    @cached_property
+    def wanted_chains(self) -> Column:
+        chains = self.index.chains
+        wanted = np.ones(len(chains.texts) + 1, dtype=np.bool_)  # the last is for NOBODY
+        if chains.texts.paged and not self.visible.all():
+            wanted[:] = False
+            wanted[self.index.chain_row_of_events[self.visible]] = True
+        if chains.texts.paged and self.request.as_of:
+            is_later = chains.columns["last_event"] > as_milliseconds(self.request.as_of)
+            wanted[: chains.texts.paged] &= ~(is_later & chains.is_paged)
+        return wanted[:-1]
+
+    @cached_property
+    def wanted_memories(self) -> Column:
+        memories = self.index.memories
+        wanted = np.ones(len(memories.texts), dtype=np.bool_)
+        if paged := memories.texts.paged:
+            wanted[:paged] = ~memories.is_paged | np.logical_and.reduce(list(self._paged_conditions(paged)))
+        return wanted
+
+    def _paged_conditions(self, count: int) -> Iterator[Column]:
+        request, columns, labels = self.request, self.index.memories.columns, self.index.memories.labels
+        yield columns["begun"] <= as_milliseconds(request.as_of) if request.as_of else columns["current"]
+        yield from (labels.mark(count, label("tag", tag)) for tag in request.tags or ())
+        if request.categories:
+            yield labels.mark(count, *(label("category", category) for category in request.categories))
+        if prefix := request.key_prefix:
+            yield np.isin(
+                np.arange(count), [row for row, key in self.index.paged_keys.items() if key.startswith(prefix)]
+            )
+        of_writes = [[label("metadata", *pair)] for pair in (request.metadata or {}).items()]
+        of_writes += [[label("agent", self._agent_id), label("agent", DEFAULT)]] if self._agent_id else []
+        of_writes += [[label("session", self._session_id)]] if self._session_id else []
+        if of_writes or request.since or request.until or request.as_of:
+            seen, everyone = self.index.observations, len(self.index.memories.texts)
+            written = (seen.event == NOBODY) & _in_time(seen.milliseconds, request)
+            for any_of in of_writes:
+                written &= labels.mark(everyone, *any_of)[seen.memory]
+            passing = written | (at(self.sources, seen.event, False) if len(self.sources) else False)
+            yield np.bincount(seen.memory[passing], minlength=count)[:count] > 0
+
 
 def _passing_events(index: UserIndex, request: ReadRequest, agent_id: str | None, session_id: str | None) -> Column:
-    """Mark the events that pass the filters. Time bounds are inclusive, and refer to event time."""
-    events, times = index.transcript.events, np.array(index.transcript.milliseconds)
-    passing = np.ones(len(events), dtype=np.bool_)
+    passing, transcript = index.exists, index.transcript
+    if request.since or request.until or request.as_of:
+        passing &= _in_time(np.array(transcript.milliseconds), request)
+    wanted = [label(name, value) for name, value in (("agent", agent_id), ("session", session_id)) if value]
+    if request.metadata and len(passing):
+        wanted += [label("metadata", *pair) for pair in metadata_of(request.metadata).items()]
+    for one in wanted:
+        passing &= transcript.labels.mark(len(passing), one)
+    return passing
+
+
+def _in_time(times: Column, request: ReadRequest) -> Column:
+    """Time bounds are inclusive, and refer to event time."""
+    passing = np.ones(len(times), dtype=np.bool_)
     if request.since:
-        passing &= times >= round(request.since.timestamp() * 1000)
+        passing &= times >= as_milliseconds(request.since)
     for end in filter(None, (request.until, request.as_of)):
-        passing &= times <= round(end.timestamp() * 1000)
-    if events and (agent_id or session_id or request.metadata):
-        wanted = metadata_of(request.metadata).items()
-        passing &= [
-            agent_id in (None, e.agent_id) and session_id in (None, e.session_id) and wanted <= e.metadata.items()
-            for e in events
-        ]
+        passing &= times <= as_milliseconds(end)
     return passing

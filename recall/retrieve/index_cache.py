@@ -13,9 +13,13 @@ from ...schemas.errors import Outage
 from ...schemas.ids import User
 from ...sinks.mongo.stamps import Stamp
 from ...sinks.stores import Stores
+from ..touches import Touches
+from .fetching import Erased
+from .following import Follower, erasures_of
+from .pace import Pace, Turns
 from .sources import Sources
 from .updating import Updater
-from .user_index import UserIndex, View, erasures_of
+from .user_index import UserIndex, View
 
 _ERASURE_CHECK_SECONDS = 30
 _REMEMBERED_REQUESTS = 2_000
@@ -24,49 +28,58 @@ Asked = tuple[User, frozenset[str]]  # with the scopes that a read names
 
 
 class IndexCache:
-    def __init__(self, stores: Stores, sources: Sources) -> None:
-        self._stores = stores
-        self._updater = Updater(stores.mongo, sources)
-        self._indexes: OrderedDict[View, tuple[UserIndex, int]] = OrderedDict()  # with the size last counted
+    def __init__(self, stores: Stores, sources: Sources, touches: Touches) -> None:
+        self._stores, self._sources, self._touches = stores, sources, touches
+        self._updater, self._turns = Updater(stores.mongo, sources), Turns()
+        self._followers: OrderedDict[View, tuple[Follower, int]] = OrderedDict()  # with the size last counted
         self._views: LRUCache[Asked, tuple[View, Stamp]] = LRUCache(_REMEMBERED_REQUESTS)
         self._total_size = 0
         self._has_evicted = False
 
-    def last_used(self, user: User, scopes: Collection[str] | None) -> UserIndex | None:
-        """Return the index that last answered for these scopes. It may be out of date, or be changing."""
+    def last_used(self, user: User, scopes: Collection[str] | None) -> Follower | None:
+        """Return what last answered for these scopes. Its index may be out of date, or be changing."""
         view, _ = self._views.get((user, frozenset(scopes)), (None, None)) if scopes else (_unscoped(user), None)
-        return self._indexes[view][0] if view in self._indexes else None
+        return self._followers[view][0] if view in self._followers else None
 
     @asynccontextmanager
     async def open(self, user: User, scopes: Collection[str] | None = None) -> AsyncIterator[UserIndex]:
         """Bring the index of these scopes and the unscoped memory up to date, and keep it so until the block ends."""
-        mongo, likely = self._stores.mongo, self.last_used(user, scopes)
-        stamp = await (likely.take_stamp(mongo) if likely else mongo.stamps.read(user, None))
-        view = await self._view_of((user, frozenset(scopes)), stamp) if scopes else _unscoped(user)
-        if view not in self._indexes:
-            self._indexes[view] = UserIndex(view, self._stores.settings.embedding_dimensions), 0
-        index, _ = self._indexes[view]
-        self._indexes.move_to_end(view)
+        with self._turns.reading(user):
+            likely = self.last_used(user, scopes)
+            stamp = await (likely.take_stamp() if likely else self._stores.mongo.stamps.read(user, None))
+            follower = await self._locked(await self._view_of(user, scopes, stamp) if scopes else _unscoped(user))
+            try:
+                try:
+                    is_whole = await self._updater.update(follower, stamp, Pace(self._turns, user))
+                finally:
+                    self._evict_after(follower)
+                follower.index.lacks_some = not is_whole
+                yield follower.index
+            except Erased:
+                await follower.hide_erased()
+                raise
+            finally:
+                follower.index.documents.trim()
+                follower.lock.release()
+
+    async def _locked(self, view: View) -> Follower:
+        if view not in self._followers:
+            self._followers[view] = Follower(view, self._stores, self._sources, self._touches), 0
+        follower, _ = self._followers[view]
+        self._followers.move_to_end(view)
         try:
             async with asyncio.timeout(self._stores.settings.store_timeout_seconds):
-                await index.lock.acquire()
+                await follower.lock.acquire()
         except TimeoutError:  # every other store has a shorter limit
             raise Outage("mongo", "an earlier read for this user has not finished") from None
-        try:
-            try:
-                index.degraded = not await self._updater.update(index, stamp)
-            finally:
-                self._evict_after(index)
-            yield index
-        finally:
-            index.lock.release()
+        return follower
 
-    async def _view_of(self, asked: Asked, stamp: Stamp) -> View:
+    async def _view_of(self, user: User, scopes: Collection[str], stamp: Stamp) -> View:
         """Empty scopes are left out, or a team would be indexed once for each of its members' own projects."""
-        view, then = self._views.get(asked, (None, None))
+        view, then = self._views.get(asked := (user, frozenset(scopes)), (None, None))
         if not view or then != stamp:
-            (user, scopes), mongo = asked, self._stores.mongo
-            found = await asyncio.gather(*(one.scopes_among(user, scopes) for one in (mongo.events, mongo.memories)))
+            collections = self._stores.mongo.events, self._stores.mongo.memories
+            found = await asyncio.gather(*(one.scopes_among(user, scopes) for one in collections))
             view = View(user, frozenset([None]).union(*found))
             self._views[asked] = view, stamp
         return view
@@ -79,22 +92,23 @@ class IndexCache:
                 self._has_evicted = False
                 clear_text_caches()
             with suppress(Outage):
-                views, tombstones = list(self._indexes), defaultdict[User, list[Tombstone]](list)
+                views, tombstones = list(self._followers), defaultdict[User, list[Tombstone]](list)
                 for tombstone in await self._stores.mongo.tombstones.of_users(view.user for view in views):
                     tombstones[tombstone.user].append(tombstone)
-                for view in views:
-                    if view in self._indexes and self._indexes[view][0].erasures != erasures_of(tombstones[view.user]):
-                        self._total_size -= self._indexes.pop(view)[1]
+                for view in (view for view in views if view in self._followers):
+                    if self._followers[view][0].erasures != erasures_of(tombstones[view.user]):
+                        self._total_size -= self._followers.pop(view)[1]
                         clear_text_caches()
 
-    def _evict_after(self, index: UserIndex) -> None:
+    def _evict_after(self, follower: Follower) -> None:
         """Evict the users who were read longest ago. The latest stays, even if larger than the whole budget."""
-        held, counted = self._indexes.get(index.view, (None, 0))
-        if held is index:
-            self._indexes[index.view] = index, index.size
-            self._total_size += index.size - counted
-        while self._total_size > self._stores.settings.search_cache_events and len(self._indexes) > 1:
-            _, (_, size) = self._indexes.popitem(last=False)
+        held, counted = self._followers.get(follower.view, (None, 0))
+        if held is follower:
+            size = follower.index.size + follower.index.documents.units
+            self._followers[follower.view] = follower, size
+            self._total_size += size - counted
+        while self._total_size > self._stores.settings.search_cache_events and len(self._followers) > 1:
+            _, (_, size) = self._followers.popitem(last=False)
             self._total_size -= size
             self._has_evicted = True
 

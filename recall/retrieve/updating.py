@@ -11,6 +11,8 @@ from ...sinks.milvus import Passage, Space
 from ...sinks.milvus_collections import NoCollection
 from ...sinks.mongo import Mongo
 from ...sinks.mongo.stamps import Stamp
+from .following import Follower
+from .pace import Pace
 from .sources import Sources
 from .user_index import UserIndex
 
@@ -24,21 +26,22 @@ class Updater:
         self._mongo, self._sources = mongo, sources
         self._quiet_until = 0.0
 
-    async def update(self, index: UserIndex, stamp: Stamp) -> bool:
+    async def update(self, follower: Follower, stamp: Stamp, pace: Pace) -> bool:
         """Return whether the index is whole. If it is not, what it holds stays usable."""
-        failures = await self._load(index, stamp)
-        if not failures and (suspects := _overdue(index)):
+        failures = await self._load(follower, stamp, pace)
+        if not failures and (suspects := _overdue(follower.index)):
             # An archive job, an edit or an erasure may have removed a vector since MongoDB was read.
-            failures = await self._load(index, await index.take_stamp(self._mongo))
+            failures = await self._load(follower, await follower.take_stamp(), pace)
             if not failures:
-                await self._give_up(index, suspects)
-        lacks_vectors = any(pending.missing for pending in index.pending.values())
+                await self._give_up(follower.index, suspects)
+        lacks_vectors = any(pending.missing for pending in follower.index.pending.values())
         if (lacks_vectors and not failures) or any(isinstance(failure, NoCollection) for failure in failures):
             self._report_missing()
-        return not (failures or lacks_vectors or index.cut_short)
+        return not (failures or lacks_vectors or follower.cut_short)
 
-    async def _load(self, index: UserIndex, stamp: Stamp) -> list[Exception]:
-        await index.refresh(self._mongo, self._sources, stamp)
+    async def _load(self, follower: Follower, stamp: Stamp, pace: Pace) -> list[Exception]:
+        await follower.refresh(stamp, pace)
+        index = follower.index
         if not index.lacks_vectors:  # as for most reads, which then start no task
             try:
                 await self._sources.check_milvus()

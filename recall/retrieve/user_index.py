@@ -1,43 +1,39 @@
-"""One user's events, chains and memories, held in memory for search.
+"""One user's events, chains and memories, laid out for search.
 
 An index holds only the scopes that were asked for, so no step of a read can show another, or be swayed by it.
-Every read first asks MongoDB what has changed since the last, so the index is never stale.
+Of a long history it holds the search pages, and whole only what is later than those.
 """
 
-import asyncio
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ...cognition.language.caches import clear_text_caches
 from ...cognition.ranking.columns import NOBODY, Column
+from ...cognition.ranking.labels import label
 from ...cognition.ranking.observations import Observations
-from ...cognition.ranking.transcript import Transcript
+from ...cognition.ranking.packed import SEEN
+from ...cognition.ranking.transcript import Transcript, as_milliseconds
 from ...schemas.chains import Chain, Segment
-from ...schemas.erasure import Tombstone
 from ...schemas.errors import Outage
 from ...schemas.events import Event
 from ...schemas.ids import User
-from ...schemas.memories import REMOVED, Memory
+from ...schemas.memories import Memory
+from ...schemas.search_pages import PageKind
 from ...sinks.milvus import Passage, Space
 from ...sinks.mongo import Mongo
-from ...sinks.mongo.collection import NEVER
-from ...sinks.mongo.stamps import Stamp
+from .fetching import Erased, Fetched
 from .indexed_items import IndexedItems
-from .pending_vectors import GRACE_SECONDS, PendingVectors
+from .paged import Paged, PagedEvents
+from .pending_vectors import PendingVectors
 from .sources import Sources
 
 _CHARS_PER_UNIT = 500  # a text counts as one event, and one more for each of these and for each passage's vector
-_EMPTY_INDEX_UNITS = 10
-_SETTLED_SECONDS = 60  # by then, what was ingested or saved has its vector
-
-
-def erasures_of(tombstones: Iterable[Tombstone]) -> frozenset[tuple[str, int]]:
-    """Return a value that changes when a purge starts or ends, even if tombstones are merged or expire meanwhile."""
-    return frozenset((tombstone.id, tombstone.progress) for tombstone in tombstones)
+_EMPTY_INDEX_UNITS, _PAGED_ROWS_PER_UNIT = 10, 10
+SETTLED_SECONDS = 60  # by then, what was ingested or saved has its vector
 
 
 class View(NamedTuple):
@@ -47,24 +43,61 @@ class View(NamedTuple):
     scopes: frozenset[str | None]  # with None, for what has no scope
 
 
-class UserIndex:
-    def __init__(self, view: View, dimensions: int) -> None:
-        self.view, self.user = view, view.user
-        self.lock = asyncio.Lock()  # held from the refresh to the end of the read
-        self.erasures = erasures_of([])  # as they were when this was last emptied
-        self.degraded = False  # whether the present read lacks something
-        self._dimensions = dimensions
-        self._empty()
+class Documents:
+    """Where the documents of an index's paged rows come from."""
 
-    def _empty(self) -> None:
-        dimensions = self._dimensions
-        self.size = _EMPTY_INDEX_UNITS
-        self.transcript = Transcript(dimensions)
-        self.chains: IndexedItems[Chain] = IndexedItems(Space.CHAINS, dimensions)
-        self.memories: IndexedItems[Memory] = IndexedItems(Space.MEMORIES, dimensions)
-        self.segments: dict[str, Segment] = {}
-        self.row_of: dict[str, int] = {}  # by event_id
-        self.chain_of: dict[int, str] = {}  # by row
+    def __init__(self, user: User, mongo: Mongo, sources: Sources) -> None:
+        self._user, self._mongo, self._sources = user, mongo, sources
+        self.events = Fetched[int, tuple[Event, str]](self._events, lambda both: _event_units(*both))  # by `seq`
+        self.chains = Fetched[str, Chain](lambda ids: mongo.chains.get(user, ids), lambda _: 1)
+        self.memories = Fetched[str, Memory](lambda ids: mongo.memories.get(user, ids), _memory_units)
+        self.is_cut_short = False  # the present read has only the start of a text
+
+    @property
+    def units(self) -> int:
+        return self.events.units + self.chains.units + self.memories.units
+
+    def trim(self) -> None:
+        if self.is_cut_short:
+            self.is_cut_short = False
+            self.events.trim(0)
+        for fetched in (self.events, self.chains, self.memories):
+            fetched.trim()
+
+    async def _events(self, seqs: list[int]) -> dict[int, tuple[Event, str]]:
+        return {
+            event.seq: (event, await self._text_of(event)) for event in await self._mongo.events.at(self._user, seqs)
+        }
+
+    async def _text_of(self, event: Event) -> str:
+        try:
+            return await self._sources.whole_text(event)
+        except Outage:
+            self.is_cut_short = True
+            return event.text
+
+
+class UserIndex:
+    def __init__(self, view: View, dimensions: int, documents: Documents, paged: Mapping[PageKind, Paged]) -> None:
+        self.view, self.user, self.documents, self.is_paged = view, view.user, documents, bool(paged)
+        self.lacks_some = False  # as the present read began
+        events, passages = paged["events"].finish() if "events" in paged else (None, None)
+        (chains,), (memories,) = (paged[kind].finish() if kind in paged else [None] for kind in ("chains", "memories"))
+        self.transcript = Transcript(dimensions, events, passages)
+        self.transcript.events.read, self.transcript.texts.read = self._paged_event, self._paged_text
+        self.chains = IndexedItems[Chain](Space.CHAINS, dimensions, documents.chains, chains)
+        self.memories = IndexedItems[Memory](Space.MEMORIES, dimensions, documents.memories, memories)
+        self._paged_events = PagedEvents(events.rows) if events else None
+        self._paged_seen = memories.seen if memories else np.zeros(0, SEEN)
+        self.paged_keys = {row: key for row, key in enumerate(memories.names if memories else ()) if key}
+        # The ids of all the memories with keys, whether or not they are searched.
+        self.keyed = {memories.ids[row] for row in self.paged_keys} if memories else set[str]()
+        self._created = array("q", memories.rows["created"].tobytes() if memories else b"")  # both by a memory's row
+        self._importance = array("d", memories.rows["importance"].tobytes() if memories else b"")
+        rows = sum(len(table.rows) for table in (events, passages, chains, memories) if table)
+        self.size = _EMPTY_INDEX_UNITS + rows // _PAGED_ROWS_PER_UNIT
+
+        self._rows: dict[str, int] = {}  # of the events that are held, by event_id
         self._event_vectors = PendingVectors(Space.EVENTS, self.transcript, self._want_passages)
         self._passage_vectors = PendingVectors(Space.PASSAGES, self.transcript.passages.vectors)
         self.pending = {
@@ -72,105 +105,145 @@ class UserIndex:
             Space.CHAINS: self.chains.vectors,
             Space.MEMORIES: self.memories.vectors,
         }
-        self.cut_short: Event | None = None  # an event that is indexed by its start, as the blob store gave no answer
-        self._refreshed_at = 0.0
-        self._observations: Observations | None = None  # these two are made when a read needs them
-        self._chain_rows: Column | None = None
         self._archived_rows: set[int] = set()
-        self._keyed: set[str] = set()  # the ids of all the memories with keys, whether or not they are searched
-        self._short_term: set[str] = set()
-        self._marks = (NEVER, NEVER, NEVER)
-        self.stamp: Stamp | None = None  # while MongoDB gives this one, nothing has changed
+        self.segment_ids: set[str] = set()
+        self.chains_changed_at = 0.0
+        # A chain keeps its number when it gets a new row.
+        self._chain_ids = list(dict.fromkeys(chains.ids if chains else ()))
+        self._chain_numbers = {key: number for number, key in enumerate(self._chain_ids)}
+        self._chain_of = array("i", [NOBODY]) * len(self.transcript)  # each event's, by its number
+        self._paged_members = np.zeros((2, 0), dtype=np.uint64)  # the labels of events' ids, and their chains' numbers
+        self._members_on_page: dict[str, int] = {}
+        if chains:
+            self._members_on_page = dict(zip(chains.ids, chains.rows["members"].tolist(), strict=True))
+            numbers = np.array([self._chain_numbers[key] for key in chains.ids], dtype=np.uint64)
+            self._paged_members = np.array([chains.labels["label"], numbers[chains.labels["row"]]], dtype=np.uint64)
 
     @property
+    def degraded(self) -> bool:
+        return self.lacks_some or self.documents.is_cut_short
+
+    @property
+    def exists(self) -> Column:
+        """Mark the events that are not known to be erased."""
+        held = np.ones(len(self._rows), dtype=np.bool_)
+        return np.concatenate([self._paged_events.exists, held]) if self._paged_events else held
+
+    @cached_property
     def observations(self) -> Observations:
-        if self._observations is None:
-            memories = self.memories
-            self._observations = Observations(
-                ((row, memories.items[key]) for key, row in memories.rows.items()), self.row_of
-            )
-        return self._observations
+        memories, paged = self.memories, None
+        if memories.texts.paged:
+            seen, is_paged = self._paged_seen, memories.is_paged[self._paged_seen["row"]]
+            columns = seen["row"], self._paged_seen_in, seen["milliseconds"], seen["first_day"], seen["last_day"]
+            paged = np.array([column[is_paged] for column in columns], dtype=np.int64)
+        return Observations(((memories.rows[key], memory) for key, memory in memories.held.items()), self.row, paged)
 
-    @property
+    @cached_property
+    def _paged_seen_in(self) -> Column:
+        """The events that pages name were stored before those pages, so the first load has them."""
+        return self._rows_of_labels(self._paged_seen["source"])
+
+    @cached_property
     def chain_row_of_events(self) -> Column:
-        if self._chain_rows is None:
-            of_events = (self.chain_of.get(row, "") for row in range(len(self.transcript)))
-            self._chain_rows = np.array([self.chains.rows.get(key, NOBODY) for key in of_events], dtype=np.int32)
-        return self._chain_rows
+        rows = np.array([*(self.chains.rows.get(key, NOBODY) for key in self._chain_ids), NOBODY], dtype=np.int32)
+        return rows[np.array(self._chain_of)]
 
     @property
     def lacks_vectors(self) -> bool:
-        """A passage that is missing is not asked for again."""
-        return bool(self._passage_vectors.wanted) or any(pending.has_work for pending in self.pending.values())
+        return any(pending.has_work for pending in (self._passage_vectors, *self.pending.values()))
+
+    def row(self, event_id: str) -> int:
+        row = self._rows.get(event_id, NOBODY)
+        return self._paged_events.row(event_id) if row == NOBODY and self._paged_events else row
 
     def rows(self, event_ids: Iterable[str]) -> list[int]:
-        return [self.row_of[event_id] for event_id in event_ids if event_id in self.row_of]
+        return [row for row in map(self.row, event_ids) if row != NOBODY]
 
     def events(self, rows: Iterable[int]) -> list[Event]:
+        self.fetch_events(rows := list(rows))
         return [self.transcript.events[row] for row in rows]
 
-    def chain_rows(self, chain: Chain) -> list[int]:
-        segments = filter(None, (self.segments.get(member.segment_id) for member in chain.members))
-        return sorted(row for segment in segments for row in self.rows(segment.event_ids))
+    def fetch_events(self, rows: Iterable[int]) -> None:
+        if paged := self._paged_events:
+            self.documents.events.want(int(paged.seqs[row]) for row in rows if 0 <= row < len(paged.seqs))
 
-    async def take_stamp(self, mongo: Mongo) -> Stamp:
-        counted = {"short_term": bool(self._short_term), "keyed": bool(self._keyed)}
-        return await mongo.stamps.read(self.user, self.stamp, **counted)
+    def chain_id_of(self, row: int) -> str | None:
+        return None if (number := self._chain_of[row]) == NOBODY else self._chain_ids[number]
 
-    async def refresh(self, mongo: Mongo, sources: Sources, stamp: Stamp) -> None:
-        """`stamp` was taken for this read. What it shows to be unchanged is not asked for."""
-        started = time.time()
-        if self.cut_short:
-            with suppress(Outage):
-                await sources.whole_text(self.cut_short)
-                self._empty()
-        if stamp != self.stamp:
-            memory_mark = self._marks[1]
-            await self._read_changes(mongo, sources, stamp)
-            # A memory that is later than the stamp could be swept, which would make the stamp come true again.
-            self.stamp = stamp if self._marks[1] <= max(memory_mark, stamp.memories) else None
-        self._refreshed_at = started
+    def chain_rows(self, chain: Chain) -> Column:
+        return np.flatnonzero(np.array(self._chain_of) == self._chain_numbers.get(chain.id, len(self._chain_ids)))
 
-    async def _read_changes(self, mongo: Mongo, sources: Sources, stamp: Stamp) -> None:
-        (user, scopes), earlier, self.stamp = self.view, self.stamp, None
-        if not earlier or stamp.erasures != earlier.erasures:
-            tombstones = await mongo.tombstones.of_users([user]) if stamp.erasures or self.erasures else []
-            if erasures_of(tombstones) != self.erasures:
-                self.erasures = erasures_of(tombstones)
-                self._empty()
-                clear_text_caches()
-        keyed_count = await mongo.memories.count_keyed(user, scopes) if self._keyed else None
-        (chain_mark, memory_mark, segment_mark), chains, memories = self._marks, [], []
-        # These are read in the reverse order of writing, so whatever a document refers to is found too.
-        if stamp.chains > chain_mark:
-            chains, chain_mark = await mongo.chains.changed(user, scopes, chain_mark)
-        if stamp.memories > memory_mark:
-            memories, memory_mark = await mongo.memories.changed(user, scopes, memory_mark)
-        segments, segment_mark = await mongo.segments.changed(user, scopes, segment_mark)
-        known = self.transcript.events
-        events = await mongo.events.in_scopes_after(user, scopes, known[-1].seq if known else 0)
-        texts = [await self._text_of(event, sources) for event in events]
-        if events or segments or chains or memories:
-            await asyncio.to_thread(self._apply, events, texts, segments, chains, memories)
-        self._marks = chain_mark, memory_mark, segment_mark
-        await self._drop_swept(mongo, keyed_too=keyed_count not in (None, len(self._keyed)))
+    def creation_and_importance(self, rows: Column) -> tuple[Column, Column]:
+        """Of the memories at these rows, in milliseconds and from 0 to 1."""
+        created, importance = np.asarray(self._created), np.asarray(self._importance)
+        return created[rows], importance[rows]
 
-    async def _drop_swept(self, mongo: Mongo, *, keyed_too: bool) -> None:
-        """A sweep leaves no change to find. A key can have gained its `ttl`, and been swept, since the last read."""
-        self._short_term = {key for key, memory in self.memories.items.items() if memory.type == "short-term"}
-        if doubtful := self._short_term | self._keyed if keyed_too else self._short_term:
-            for key in doubtful - await mongo.memories.existing(self.user, doubtful):
-                self.memories.remove(key)
-                self._keyed.discard(key)
-                self._observations = None
+    def unknown_members(self, chain: Chain) -> list[str]:
+        """The ids of the chain's segments that are neither on its page nor added yet."""
+        on_page = self._members_on_page.get(chain.id, 0)
+        return [member.segment_id for member in chain.members[on_page:] if member.segment_id not in self.segment_ids]
 
-    async def _text_of(self, event: Event, sources: Sources) -> str:
-        if not self.cut_short:
-            try:
-                return await sources.whole_text(event)
-            except Outage:
-                self.cut_short = event
-        return event.text
+    def add_event(self, event: Event, text: str, *, just_stored: bool) -> None:
+        row = self._rows[event.event_id] = self.transcript.add(event, text)
+        self._chain_of.append(NOBODY)
+        is_recent = just_stored or time.time() - event.ingested_at.timestamp() < SETTLED_SECONDS
+        self._event_vectors.want(row, Passage.of(event), grace=is_recent or event.segment_id is not None)
+        self.size += _event_units(event, text) + len(self.transcript.passages.vector_rows(row))
+        self._forget("chain_row_of_events")
+
+    def link_pages(self) -> None:
+        """Give the events their paged chains. Call it once the first load has added the events."""
+        labels, numbers = self._paged_members
+        if len(labels):
+            rows = self._rows_of_labels(labels)
+            np.asarray(self._chain_of)[rows[rows != NOBODY]] = numbers[rows != NOBODY]
+            self._paged_members = self._paged_members[:, :0].copy()
+            archived = self.chains.is_paged.copy()
+            archived[archived] = ~self.chains.columns["active"][archived]
+            of_events = self.chain_row_of_events[self.transcript.paged :]
+            self._set_archived(
+                self.transcript.paged + np.flatnonzero(np.isin(of_events, np.flatnonzero(archived))), True
+            )
+
+    def add_segment(self, segment: Segment) -> None:
+        self.segment_ids.add(segment.id)
+        for row in (rows := self.rows(segment.event_ids)):
+            self.transcript.set_segment(row, segment.id)
+            if segment.chain_id:
+                self._chain_of[row] = self._number_of(segment.chain_id)
+        if not segment.chain_id:
+            self._set_archived(rows, segment.status == "archived")
+        self._forget("chain_row_of_events")
+
+    def put_chain(self, chain: Chain) -> None:
+        row = self.chains.rows.get(chain.id)
+        self.chains.put(chain)
+        if row != self.chains.rows[chain.id]:
+            self._forget("chain_row_of_events")
+        if chain.status == "archived" or self._archived_rows:
+            self._set_archived(self.chain_rows(chain), chain.status == "archived")
+
+    def put_memory(self, memory: Memory) -> None:
+        known, row = self.memories.held.get(memory.id), self.memories.rows.get(memory.id)
+        self.size += (not known) * _memory_units(memory)
+        if memory.key:
+            self.keyed.add(memory.id)
+        self.memories.put(memory)
+        if (now_at := self.memories.rows.get(memory.id)) is not None:
+            self._created[now_at : now_at + 1] = array("q", [as_milliseconds(memory.created_at)])
+            self._importance[now_at : now_at + 1] = array("d", [memory.importance])
+        if not known or row != now_at or _without_reads(known) != _without_reads(memory):
+            self._forget("observations")  # not for a read, which is the commonest change
+
+    def remove_memory(self, key: str) -> None:
+        self.memories.remove(key)
+        self.keyed.discard(key)
+        self._forget("observations")
+
+    def keep_only(self, event_ids: dict[int, str]) -> None:
+        """Hide the paged events that have been erased. Take the ids of all that exist, by their `seq`."""
+        if self._paged_events:
+            self._paged_events.keep_only(event_ids)
 
     async def fetch_event_vectors(self, sources: Sources) -> None:
         """Release 0.1.0 stored no passages, so one that is absent is no fault. `reindex` adds them."""
@@ -183,13 +256,44 @@ class UserIndex:
         if space is Space.MEMORIES:
             memory = self.memories.at(row)
             return memory is not None and not memory.pending
-        chains_are_settled = time.time() - self._marks[0].time > _SETTLED_SECONDS
+        chains_are_settled = time.time() - self.chains_changed_at > SETTLED_SECONDS
         if space is Space.CHAINS:
             return chains_are_settled
-        chain = self.chains.items.get(self.chain_of.get(row, ""))
+        chain = self.chains.held.get(self.chain_id_of(row) or "")
         if chain and chain.status_cause:  # it was revived, and its events' vectors come after that
             return chains_are_settled
-        return row in self.chain_of or self.transcript.events[row].segment_id is not None
+        return bool(self.chain_id_of(row) or self.transcript.events[row].segment_id)
+
+    def _paged(self, row: int) -> tuple[Event, str]:
+        assert self._paged_events
+        found = self.documents.events.get(int(self._paged_events.seqs[row]))
+        if not (found and self._paged_events.is_at(row, found[0].event_id) and found[0].scope in self.view.scopes):
+            raise Erased
+        return found
+
+    def _paged_event(self, row: int) -> Event:
+        return self._paged(row)[0]
+
+    def _paged_text(self, row: int) -> str:
+        """A text that is cut short is padded, so that its passages still lie within it."""
+        passages = self.transcript.passages
+        return self._paged(row)[1].ljust(passages.end[rows[-1]] if (rows := passages.rows(row)) else 0)
+
+    def _rows_of_labels(self, labels: Column) -> Column:
+        rows = self._paged_events.rows(labels) if self._paged_events else np.full(len(labels), NOBODY)
+        held = {label(event_id): row for event_id, row in self._rows.items()}
+        others = np.flatnonzero(rows == NOBODY)
+        rows[others] = [held.get(one, NOBODY) for one in labels[others].tolist()]
+        return rows
+
+    def _number_of(self, chain_id: str) -> int:
+        if chain_id not in self._chain_numbers:
+            self._chain_numbers[chain_id] = len(self._chain_ids)
+            self._chain_ids.append(chain_id)
+        return self._chain_numbers[chain_id]
+
+    def _forget(self, cached: str) -> None:
+        vars(self).pop(cached, None)
 
     def _want_passages(self, row: int) -> None:
         """An event's passages are stored before its own vector, so by now they are there if they ever were."""
@@ -197,61 +301,25 @@ class UserIndex:
             for one, passage in zip(texts, Passage.within(self.transcript.events[row], texts.values()), strict=True):
                 self._passage_vectors.want(one, passage)
 
-    def _apply(
-        self,
-        events: Sequence[Event],
-        texts: Sequence[str],
-        segments: Sequence[Segment],
-        chains: Sequence[Chain],
-        memories: Sequence[Memory],
-    ) -> None:
-        self._chain_rows, now = None, time.time()
-        just_stored = now - self._refreshed_at < GRACE_SECONDS  # even if a backlog held them up for long
-        for event, text in zip(events, texts, strict=True):
-            row = self.row_of[event.event_id] = self.transcript.add(event, text)
-            is_recent = just_stored or now - event.ingested_at.timestamp() < _SETTLED_SECONDS
-            self._event_vectors.want(row, Passage.of(event), grace=is_recent or event.segment_id is not None)
-            self.size += 1 + (len(text) + len(str(event.metadata))) // _CHARS_PER_UNIT
-            self.size += len(self.transcript.passages.vector_rows.get(row, ()))
-        for segment in segments:
-            self.segments[segment.id] = segment
-            for row in (rows := self.rows(segment.event_ids)):
-                self.transcript.set_segment(row, segment.id)
-                if segment.chain_id:
-                    self.chain_of[row] = segment.chain_id
-            if not segment.chain_id:
-                self._set_archived(rows, segment.status == "archived")
-        for chain in chains:
-            self.chains.put(chain, f"{chain.topic}\n{chain.summary}\n{' '.join(chain.entities)}")
-            self._set_archived(self.chain_rows(chain), chain.status == "archived")
-        for memory in memories:
-            known = self.memories.items.get(memory.id)
-            if not known or _without_reads(known) != _without_reads(memory):
-                self._observations = None  # not for a read, which is the commonest change
-            self.size += (memory.id not in self.memories.items) * (1 + _length(memory) // _CHARS_PER_UNIT)
-            if memory.key:
-                self._keyed.add(memory.id)
-            if memory.status in REMOVED or not memory.content:
-                self.memories.remove(memory.id)
-            else:
-                links = (f"{triple.predicate} {triple.object.name}" for triple in memory.triples)
-                self.memories.put(memory, "\n".join([memory.content, *links]))
-
-    def _set_archived(self, rows: Iterable[int], archived: bool) -> None:
-        """Archived vectors are dropped here too, so that a cached index answers as a new one would."""
-        for row in rows:
+    def _set_archived(self, rows: Sequence[int] | Column, archived: bool) -> None:
+        """A cached index drops archived vectors, so that it answers as a new one would. A page keeps its own."""
+        for row in (int(row) for row in rows if row >= self.transcript.paged):
             if archived:
                 self._archived_rows.add(row)
                 self._event_vectors.drop(row)
-                for one in self.transcript.passages.vector_rows.get(row, ()):
+                for one in self.transcript.passages.vector_rows(row):
                     self._passage_vectors.drop(one)
             elif row in self._archived_rows:
                 self._archived_rows.remove(row)
                 self._event_vectors.want(row, Passage.of(self.transcript.events[row]))
 
 
-def _length(memory: Memory) -> int:
-    return len(memory.content) + len(memory.value or "")
+def _event_units(event: Event, text: str) -> int:
+    return 1 + (len(text) + len(str(event.metadata))) // _CHARS_PER_UNIT
+
+
+def _memory_units(memory: Memory) -> int:
+    return 1 + (len(memory.content) + len(memory.value or "")) // _CHARS_PER_UNIT + len(memory.observations) // 4
 
 
 def _without_reads(memory: Memory) -> object:

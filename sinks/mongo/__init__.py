@@ -15,6 +15,7 @@ from .keys import Keys
 from .memories import Audits, Memories, Receipts
 from .meta import Meta
 from .mirror_backlog import MirrorBacklog
+from .search_pages import SearchPages
 from .stamps import Stamps
 
 
@@ -47,6 +48,7 @@ class Mongo:
         self.tombstones = Tombstones(self.database)
         self.erased_items = ErasedItems(self.database)
         self.mirror_backlog = MirrorBacklog(self.database)
+        self.search_pages = SearchPages(self.database)
         self.stamps = Stamps(self.database)
         self.keys = Keys(self.database)
         self.meta = Meta(self.database)

@@ -32,6 +32,7 @@ _REFUSED = {121, 171, 201, 13026, 13027, 13067, 13068, 16755, 16766, 17261, 1726
 _IDS_PER_CALL = 50_000
 _COUNTED_EXACTLY = 1_000_000
 USERS_PER_PAGE = 50
+Mark = Timestamp  # a document's `changed`
 NEVER = Timestamp(0, 0)
 CHANGES = IndexModel([("userKey", 1), ("changed", 1)])
 
@@ -246,14 +247,16 @@ class ChangeTracked(Collection[M]):
         # The server replaces an empty timestamp with its own clock, which only rises. No worker's clock is trusted.
         return super()._document(item) | {"changed": NEVER}
 
-    async def changed(self, user: User, scopes: Container[str | None], since: Timestamp) -> tuple[list[M], Timestamp]:
-        """Return the user's documents that were inserted or saved after `since`, and the `since` for the next call."""
+    async def changed(
+        self, user: User, scopes: Container[str | None], since: Mark, limit: int = 0
+    ) -> tuple[list[M], Mark, bool]:
+        """Return the user's documents that were saved after `since`, the next `since`, and whether that was all."""
         with guard():
             query = {"userKey": user.key, "changed": {"$gt": since}}
-            documents = await self._collection.find(query, sort=["changed"]).to_list(None)
+            documents = await self._collection.find(query, sort=["changed"], limit=limit).to_list(None)
         # The others move `since` on too, or every later call would scan them again.
         wanted = [self._parse(document) for document in documents if document.get("scope") in scopes]
-        return wanted, documents[-1]["changed"] if documents else since
+        return wanted, documents[-1]["changed"] if documents else since, not limit or len(documents) < limit
 
     async def last_change(self, user: User) -> Timestamp:
         with guard():

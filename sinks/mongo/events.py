@@ -44,8 +44,17 @@ class Events(Collection[Event]):
     async def after(self, user: User, seq: int, limit: int = 0) -> list[Event]:
         return await self._find({"userKey": user.key, "seq": {"$gt": seq}}, sort=["seq"], limit=limit)
 
-    async def in_scopes_after(self, user: User, scopes: Iterable[str | None], seq: int) -> list[Event]:
-        return await self._find(owned_by(user) | {"scope": {"$in": list(scopes)}, "seq": {"$gt": seq}}, sort=["seq"])
+    async def in_scopes_after(self, user: User, scopes: Iterable[str | None], seq: int, limit: int) -> list[Event]:
+        query = owned_by(user) | {"scope": {"$in": list(scopes)}, "seq": {"$gt": seq}}
+        return await self._find(query, sort=["seq"], limit=limit)
+
+    async def at(self, user: User, seqs: Sequence[int]) -> list[Event]:
+        return await self._find(owned_by(user) | {"seq": {"$in": seqs}})
+
+    async def ids_by_seq(self, user: User) -> dict[int, str]:
+        with guard():
+            found = self._collection.find(owned_by(user), {"_id": 0, "seq": 1, "event_id": 1})
+            return {row["seq"]: row["event_id"] for row in await found.to_list(None)}
 
     async def before(
         self,

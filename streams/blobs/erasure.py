@@ -1,4 +1,4 @@
-"""The blob sink's part of an erasure, which is the last: bundles, archived payloads and the command's outcome."""
+"""The blob sink's part of an erasure, which is the last: pages, bundles, archived payloads and the outcome."""
 
 from datetime import timedelta
 
@@ -10,6 +10,7 @@ from ...sinks.blobs import archive_folder, archive_key, event_key_of, only_copie
 from ...sinks.dead_letters import read_entries
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.milvus import Space
+from ...sinks.search_pages import PageWriter
 from ...sinks.stores import Stores
 from ...sinks.vectors import Encoder, restore_vectors
 from ..erasure_outcomes import end_round, items_to_finish, record_outcome
@@ -24,6 +25,7 @@ async def erase_blobs(
 ) -> list[Outgoing]:
     mongo, user = stores.mongo, tombstone.user
     await stores.check_blob_identity()
+    await PageWriter(user, stores).renew()
     # Orphans go first, as a full store has no room for new bundles until then.
     unclaimed = await _delete_orphans(tombstone, stores)
     # Formation and this stage may have restored a revived chain's vectors since chain-break deleted them.

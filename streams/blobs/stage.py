@@ -1,14 +1,17 @@
-"""The blob sink: bundle what was archived, then free its vectors and original payloads."""
+"""The blob sink: bundle what was archived, then free its vectors and original payloads. It also writes search pages."""
 
 from functools import partial
 
 from ...schemas.chains import Chain, Segment
+from ...schemas.internal import PagesDue
 from ...schemas.results import ChainResult, SegmentResult
 from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
+from ...sinks.search_pages import PageWriter
 from ...sinks.stores import Stores
 from ...sinks.vectors import Encoder, restore_vectors
-from ..stage import DispatchingStage, Handler, Handlers, count_decision, one_by_one
+from ..paging import ask_for_pages
+from ..stage import DispatchingStage, Handler, Handlers, Run, count_decision, one_by_one
 from .bundles import archive
 from .erasure import erase_blobs
 from .intake_wait import IntakeWait
@@ -21,8 +24,14 @@ class BlobSink(DispatchingStage):
         self._mongo = stores.mongo
         self._encoder = encoder
         messages: dict[type, Handler] = dict.fromkeys([ChainResult, SegmentResult], one_by_one(self._on_archived))
+        messages[PagesDue] = self._write_pages
         erase = partial(erase_blobs, stores=stores, encoder=encoder, intake=IntakeWait(stores))
         super().__init__(stores, Handlers(messages, jobs={}, erase=erase, repair=None))
+
+    async def _write_pages(self, run: Run[PagesDue]) -> list[Outgoing]:
+        """What is left for a user queues behind the messages that have come meanwhile."""
+        users = dict.fromkeys(message.user for message in run.messages)
+        return ask_for_pages([user for user in users if await PageWriter(user, self._stores).extend()])
 
     async def _on_archived(self, message: ChainResult | SegmentResult) -> list[Outgoing]:
         subject = await self._read(message)

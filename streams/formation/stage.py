@@ -27,12 +27,12 @@ from ...sinks.milvus import Passage, Space
 from ...sinks.stores import Stores
 from ...sinks.vectors import Encoder, VectorIndex
 from ..results import chain_result, segment_result
-from ..stage import DispatchingStage, Handlers, JobHandler, Run, count_decision, one_by_one
+from ..stage import DispatchingStage, Handlers, JobHandler, Run, count_decision
 from .archiving import archive_cold, users_to_archive
 from .erasure import erase_chains
 from .flagged_pairs import resolve_pairs
 from .promotion import announce_promotion, promote, rescore_chains, users_to_promote
-from .recalls import apply_recall
+from .recalls import apply_recalls
 from .related import related_memories
 from .rereading import reread
 
@@ -73,7 +73,7 @@ class Formation(DispatchingStage):
             messages={
                 SegmentClosed: self._form,
                 Reread: lambda run: reread(run.messages, stores.mongo, reader, self._related),
-                Recalled: one_by_one(partial(apply_recall, stores=stores, encoder=encoder)),
+                Recalled: lambda run: apply_recalls(run.messages, stores, encoder),
                 FlaggedPair: (lambda run: resolve_pairs(run.messages, stores.mongo, resolver)) if resolver else None,
             },
             jobs={

@@ -170,13 +170,13 @@ async def test_a_reader_misses_no_change_while_its_users_range_moves(rig, cluste
     reader, marks = Reader(pump, steady, owner.user_id), [NEVER]
     for tool, shard in [("Redis", "low"), ("Kafka", "high"), ("Redis", "low"), ("Kafka", "high")]:
         written = await pump.command("remember", owner.user_id, content=f"I like {tool}")  # inserted, then replaced
-        changed, mark = await pump.stores.mongo.memories.changed(owner, [None], marks[-1])
+        changed, mark, _ = await pump.stores.mongo.memories.changed(owner, [None], marks[-1])
         assert ([memory.id for memory in changed], mark > marks[-1]) == ([written["memory_id"]], True)
         hit = (await reader.search(tool, kinds=["memory"]))[0]
         assert (hit.id, len(hit.sources)) == (written["memory_id"], written["memory_version"])
         marks.append(mark)
         cluster.move(rig.name, "memories", "high", shard)
-        assert await pump.stores.mongo.memories.changed(owner, [None], mark) == ([], mark)
+        assert await pump.stores.mongo.memories.changed(owner, [None], mark) == ([], mark, True)
 
 
 async def test_a_stale_owner_is_still_refused(rig, pump):

@@ -42,6 +42,7 @@ def audit(rig, sent, messages, commands=(), partly_erased=()):
         try:
             _audit_events(held, sent[user])
             _audit_chains(held)
+            audit_pages(rig, user)
             kept = [] if user in partly_erased else commands[user]
             _audit_keys(held, [command for command in kept if "key" in command])
             _audit_facts(held, [command["command_id"] for command in kept if "key" not in command])
@@ -108,6 +109,15 @@ def audit_bucket(rig, sent, erased_word=None):
         text = s3.get_object(Bucket=bucket, Key=key)["Body"].read().decode()
         assert [event["event_id"] for event in json.loads(text)["events"]] == members[subject], "bundles"
         assert not (erased_word and erased_word.lower() in text.lower()), "traces in a bundle"
+
+
+def audit_pages(rig, user):
+    """Each search page of events has just the events of its range, and a user who has nothing has no page."""
+    pages = list(rig.mongo.search_pages.find({"user_id": user, "piece": 0}, {"data": 0}))
+    seqs = [event["seq"] for event in rig.events(user)] if pages else []
+    assert not pages or seqs or rig.find("memories", user_id=user), "pages"
+    for page in (page for page in pages if page["kind"] == "events"):
+        assert page["rows"] == sum(page["after"] < seq <= page["upto"] for seq in seqs), "pages"
 
 
 def is_marker(key):

@@ -12,14 +12,14 @@ class Reader:
     """It keeps its index between reads, as the API does."""
 
     def __init__(self, pump, embedder, user):
-        self._retriever, self._user = Retriever(pump.stores, Encoder(embedder)), User("default", user)
+        self.retriever, self._user = Retriever(pump.stores, Encoder(embedder)), User("default", user)
 
     async def search(self, query, **fields):
-        found = await search(self._retriever, self._user, SearchRequest(query=query, touch=False, **fields))
+        found = await search(self.retriever, self._user, SearchRequest(query=query, touch=False, **fields))
         assert not found.degraded
         return found.results
 
     async def context(self, query=None, **fields):
         """It is asked in a new session, unless one is given."""
         request = ContextRequest(query=query, touch=False, **{"session_id": "new"} | fields)
-        return await build_context(self._retriever, self._user, request)
+        return await build_context(self.retriever, self._user, request)

@@ -22,7 +22,9 @@ def ranked(texts, query, speakers=None, **weights):
         transcript.add(event, event.text)
     visible = np.ones(len(texts), dtype=bool)
     asked = read_query(query, transcript.speakers, START)
-    scores, _ = Ranker(transcript, Texts(2), Observations([], {}), asked, None, visible, Weights(**weights)).events()
+    scores, _ = Ranker(
+        transcript, Texts(2), Observations([], {}.__getitem__), asked, None, visible, Weights(**weights)
+    ).events()
     return [texts[row] for row in np.argsort(-scores.points) if scores.matched[row]]
 
 

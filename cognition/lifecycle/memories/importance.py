@@ -4,11 +4,14 @@ import math
 import re
 from datetime import datetime, timedelta
 
+import numpy as np
+
 from ....schemas.base import as_instant
 from ....schemas.errors import BadInput
 from ....schemas.limits import LONGEST_KEYED_TTL_SECONDS, LONGEST_TTL_SECONDS, SHORTEST_TTL_SECONDS
 from ....schemas.memories import Memory, Tier
 from ....schemas.settings import Settings
+from ...ranking.columns import Column
 from ...reading.quality import cue_bonus
 
 _PASSING = re.compile(
@@ -70,7 +73,7 @@ def may_be_pruned(memory: Memory, now: datetime, settings: Settings) -> bool:
     )
 
 
-def ranking_weight(memory: Memory, now: datetime) -> float:
-    """Return a factor from 0.7 to 1 for a match. Adding it instead would lift memories that do not match at all."""
-    recency = 0.5 ** max(0.0, (now - memory.created_at) / _RECENCY_HALF_LIFE)
-    return 0.7 + 0.2 * recency + 0.1 * memory.importance
+def ranking_weights(age_seconds: Column, importances: Column) -> Column:
+    """Return a factor from 0.7 to 1 for each match. Adding it instead would lift memories that do not match at all."""
+    recency = 0.5 ** np.maximum(0.0, age_seconds / _RECENCY_HALF_LIFE.total_seconds())
+    return 0.7 + 0.2 * recency + 0.1 * importances

@@ -1,0 +1,96 @@
+"""The contents of a search page: texts as columns of numbers, which load in bulk. Their words are held as hashes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from .columns import NOBODY, Column
+from .keywords import move_postings, rows_of_postings
+from .labels import LABELS
+from .vectors import code_bytes
+
+# Raise this after any change to what a page holds: its columns, or how terms, passages or labels are made.
+FORMAT = 1
+
+SEEN = np.dtype([("row", "<i4"), ("source", "<u8"), ("milliseconds", "<i8"), ("first_day", "<i4"), ("last_day", "<i4")])
+
+
+def row_type(**fields: str) -> np.dtype[Any]:
+    """Every row has its number of terms, the scale of its vector, and the label of its scope."""
+    return np.dtype(list(({"length": "<f4", "scale": "<f4", "scope": "<u8"} | fields).items()))
+
+
+class Packed(NamedTuple):
+    rows: Column
+    codes: Column  # of each row's vector
+    postings: Column
+    labels: Column
+    seen: Column  # the observations of memories
+    names: Sequence[str | None]  # for each row: an event's speaker, or a memory's key
+    ids: Sequence[str]  # for each chain or memory
+
+
+def to_bytes(tables: Sequence[Packed]) -> bytes:
+    arrays = [[column.tobytes() for column in table[:5]] for table in tables]
+    head = orjson.dumps([[list(map(len, own)), t.names, t.ids] for own, t in zip(arrays, tables, strict=True)])
+    return b"".join([len(head).to_bytes(4, "little"), head, *(data for own in arrays for data in own)])
+
+
+def from_bytes(data: bytes, row_types: Sequence[np.dtype[Any]], dimensions: int) -> list[Packed]:
+    start, view, tables = 4 + int.from_bytes(data[:4], "little"), memoryview(data), []
+    for (sizes, names, ids), rows in zip(orjson.loads(view[4:start]), row_types, strict=True):
+        buffers = [view[start : (start := start + size)] for size in sizes]
+        tables.append(_table(buffers, rows, dimensions, names, ids))
+    return tables
+
+
+def _table(
+    buffers: Sequence[Any], rows: np.dtype[Any], dimensions: int, names: Sequence[str | None], ids: Sequence[str]
+) -> Packed:
+    types = rows, np.dtype((np.uint8, code_bytes(dimensions))), np.dtype("<u8"), LABELS, SEEN
+    table, codes, postings, labels, seen = (np.frombuffer(*pair) for pair in zip(buffers, types, strict=True))
+    return Packed(table, codes, postings, labels, seen, names, ids)
+
+
+class Joiner:
+    """Appends the rows of one page after another. The buffers grow in place, so no history is ever held twice."""
+
+    def __init__(self, rows: np.dtype[Any], dimensions: int) -> None:
+        self._row_type, self._dimensions, self._count = rows, dimensions, 0
+        self._buffers = [bytearray() for _ in range(5)]
+        self._names: list[str | None] = []
+        self._ids: list[str] = []
+        self._distinct: dict[str | None, str | None] = {}
+
+    def add(self, table: Packed, scopes: Column) -> None:
+        """Take the rows that are in one of these scopes."""
+        kept = (table.rows["scope"][:, None] == scopes).any(axis=1)
+        moved = np.where(kept, self._count + np.cumsum(kept) - 1, NOBODY)
+        rows = moved[rows_of_postings(table.postings)]
+        postings = move_postings(table.postings[rows != NOBODY], rows[rows != NOBODY])
+        columns = (
+            table.rows[kept],
+            table.codes[kept],
+            postings,
+            *(_move(c, moved) for c in (table.labels, table.seen)),
+        )
+        for buffer, column in zip(self._buffers, columns, strict=True):
+            buffer += column.tobytes()
+        places = np.flatnonzero(kept).tolist()
+        names = [table.names[place] for place in places] if table.names else []
+        self._names += map(self._distinct.setdefault, names, names)
+        self._ids += [table.ids[place] for place in places] if table.ids else []
+        self._count += len(places)
+
+    def finish(self) -> Packed:
+        table = _table(self._buffers, self._row_type, self._dimensions, self._names, self._ids)
+        table.postings.sort()
+        return table
+
+
+def _move(records: Column, moved: Column) -> Column:
+    kept = records[moved[records["row"]] != NOBODY]
+    kept["row"] = moved[kept["row"]]
+    return kept

@@ -1,0 +1,38 @@
+"""Compares one user's search pages with the documents that they were made from."""
+
+from collections.abc import AsyncIterator
+
+from ...cognition.ranking.packed import from_bytes
+from ...cognition.ranking.pages import ROW_TYPES
+from ...schemas.ids import User, sha256
+from ...sinks.page_contents import page_layout
+from ...sinks.search_pages import stretches
+from ...sinks.stores import Stores
+from .findings import Finding, Kind, Store
+
+
+async def compare_pages(user: User, stores: Stores) -> AsyncIterator[Finding]:
+    """A page that is not written yet is no difference, and nor is a row that a later one overrides."""
+    stored, dimensions = stores.mongo.search_pages, stores.settings.embedding_dimensions
+    for kind, pages in (await stored.usable(await stored.heads(user), page_layout(stores.settings))).items():
+        sources = await stored.sources(user, kind) if pages else []
+        existing = {source.id for source in sources}
+        for page in pages:
+            if (data := (await stored.data_of(user, [page]))[0]) is None:
+                continue
+            if sha256(data) != page.content:
+                yield Finding(Store.PAGES, kind, Kind.WRONG, user, page.id)
+            elif kind != "events":
+                (table,) = from_bytes(data, ROW_TYPES[kind], dimensions)
+                # A sweep deletes short-term memories, and those with keys, and leaves their rows to the next renewal.
+                keys = table.names or [None] * len(table.ids)
+                lasting = (
+                    one
+                    for one, key, found in zip(table.ids, keys, table.rows["found"], strict=True)
+                    if found and not key
+                )
+                if not existing.issuperset(lasting):
+                    yield Finding(Store.PAGES, kind, Kind.STRAY, user, page.id)
+        for run in stretches(pages, sources, most=-1) if kind == "events" else ():
+            if not run.is_current:
+                yield Finding(Store.PAGES, kind, Kind.OUTDATED, user, run.pages[0].id)

@@ -1,0 +1,55 @@
+"""What a read costs the stores."""
+
+from memstream.recall.touches import Touches
+from memstream.schemas.ids import User
+from memstream.schemas.topics import Topic
+from support.conversations import say
+from support.recalling import Reader
+
+
+async def test_one_round_trip_tells_a_read_that_nothing_has_changed(new_pump, steady):
+    rig, pump = new_pump
+    await pump.ingest([*say("ana", "I keep bees", "I keep newts", scope="garden")])
+    await pump.command("remember", "ana", content="The hive is green", key="hive", scope="garden")
+    await pump.command("remember", "ana", content="Feed the bees today", ttl=3600)
+    await pump.command("erase", "ana", event_id="e-1")
+    reader, fields = Reader(pump, steady, "ana"), {"scopes": ["garden", "empty"]}
+    for _ in range(2):  # the second read is the first to count the keys
+        await reader.search("bees", **fields)
+
+    rig.mongo.command("profile", 2)
+    assert len(await reader.search("bees", kinds=["memory"], **fields)) == 3
+    assert "bees" in (await reader.context("bees", **fields)).text
+    rig.mongo.command("profile", 0)
+    assert [next(iter(entry["command"])) for entry in rig.mongo.system.profile.find()].count("aggregate") == 2
+    assert rig.mongo.system.profile.count_documents({"command.profile": {"$exists": False}}) == 2
+
+    rig.mongo.memories.delete_one({"key": "hive"})  # as a sweep does
+    assert len(await reader.search("bees", kinds=["memory"], **fields)) == 2
+
+
+async def test_a_user_with_many_erasures_is_not_read_stale(pump, user, reader):
+    await pump.ingest(say(user, "I keep bees", "I keep newts", "Goodbye"))
+    pump.publish([{"type": "erase", "user_id": user, "event_id": f"x-{n}"} for n in range(20)], Topic.COMMANDS)
+    await pump.run()
+    assert (await reader.search("newts", kinds=["event"]))[0].id == "e-1"
+    stamp = await pump.stores.mongo.stamps.read(User("default", user), None)
+    await pump.command("erase", user, event_id="e-1")
+    assert (await pump.stores.mongo.stamps.read(User("default", user), stamp)).erasures != stamp.erasures
+    assert "newts" not in str(await reader.search("newts"))
+
+
+async def test_reads_are_sent_together_and_none_is_lost_at_a_stop():
+    batches, ana = [], User("default", "ana")
+
+    class Publisher:
+        async def publish(self, messages):
+            batches.append([message.message.memory_ids for message in messages])
+            for key in "bc" if len(batches) == 1 else "":
+                touches.add_ids(ana, (), [key])
+
+    touches = Touches(Publisher())
+    touches.add_ids(ana, (), ["a"])
+    assert not batches
+    await touches.close()
+    assert batches == [[["a"]], [["b"], ["c"]]]

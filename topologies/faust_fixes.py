@@ -126,8 +126,8 @@ class BatchConsumer(driver.Consumer):
     over one unacked offset, and crosses the gaps that transactions leave one at a time.
     """
 
-    app: "BatchApp"
-    _thread: _ConsumerThread
+    app: "BatchApp"  # pyright: ignore[reportIncompatibleVariableOverride]
+    _thread: _ConsumerThread  # pyright: ignore[reportIncompatibleVariableOverride]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -181,7 +181,7 @@ class BatchConsumer(driver.Consumer):
     @Service.task
     async def _commit_handler(self) -> None:
         """Commit as soon as a batch is finished, but at most once an interval. Faust looks every interval."""
-        while not await self.wait_for_stopped(self._has_finished):
+        while not await self.wait_for_stopped(self._has_finished.wait()):
             await self.commit()
             if not self._finished:
                 self._has_finished.clear()

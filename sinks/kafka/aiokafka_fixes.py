@@ -7,7 +7,7 @@ import aiokafka.consumer.consumer
 from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.errors import KafkaError
 
-_IDLE_AFTER_SECONDS = 5
+_IDLE_AFTER_SECONDS = 3
 
 
 class _Fetcher(Fetcher):

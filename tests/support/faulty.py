@@ -19,7 +19,7 @@ def embedder_fails_twice():
     real, failures = OnnxEmbedder.embed, [RuntimeError("the model fell over")] * 2
 
     def embed(self, texts):
-        if TEXT in texts and failures:
+        if any(TEXT in text for text in texts) and failures:
             raise failures.pop()
         return real(self, texts)
 

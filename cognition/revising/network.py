@@ -38,7 +38,7 @@ class Network(NamedTuple):
         scores = np.ascontiguousarray(scores.transpose(2, 0, 1))
         scores[~partners(present).T] = -1e4
         attention = np.ascontiguousarray(softmax(scores, axis=0).transpose(1, 2, 0))
-        aligned = (attention @ _padded_as_partners(state, present))[present]
+        aligned: Vector = (attention @ _padded_as_partners(state, present))[present]
         contrast = _relu(_layer(self.contrast, np.concatenate([state, aligned, state * aligned], axis=1)))
 
         grid = np.zeros((*present.T.shape, contrast.shape[1]), np.float32)
@@ -71,7 +71,7 @@ def softmax(scores: Vector, axis: int = -1) -> Vector:
     return powers
 
 
-def _padded_as_partners(state: Vector, present: np.ndarray) -> Vector:
+def _padded_as_partners(state: Vector, present: np.ndarray) -> np.ndarray:
     middle = np.count_nonzero(present[: len(present) // 2])
     return padded(np.concatenate([state[middle:], state[:middle]]), partners(present))
 

@@ -79,7 +79,7 @@ class Subjects(NamedTuple):
         return 1 / (1 + np.exp(-(weights[: len(cosines)] @ np.array(cosines) + weights[-1])))
 
 
-def _bag_cosines(tokens: Tokens, one: NDArray[np.int64], other: NDArray[np.int64]) -> Vector:
+def _bag_cosines(tokens: Tokens, one: NDArray[np.int64], other: NDArray[np.int64]) -> NDArray[np.floating]:
     """A bag is nearly all zeros, so only the buckets of a statement's own tokens are read."""
     lengths, weights, buckets = tokens.lengths, _weights(tokens), tokens.codes[:, 1] % _BUCKETS
     cells = np.repeat(np.arange(len(lengths)) * _BUCKETS, lengths) + buckets

@@ -62,8 +62,8 @@ async def erase_memories(
         await mongo.audits.delete_from(user, erased)
         await asyncio.to_thread(memories.erase, left, cause)
     repository.drop_caches(user)  # its indexes still hold the erased words
-    await repository.reconcile(memories)
-    await mongo.audits.retain(user, memories.rows)
+    await repository.reconcile(user, rows.values())
+    await mongo.audits.retain(user, rows)
     await mongo.receipts.delete(user, (receipt.id for receipt in commands))
 
     if not (purge.command or tombstone.failed or erased):

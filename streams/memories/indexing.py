@@ -51,6 +51,8 @@ class Indexer:
         if index is None or (not (index.is_whole or is_read) and index.count > _LARGEST_PART):
             index = memories.neighbours = Neighbours(dimensions)
         index.is_whole |= memories.is_complete
+        if index.is_whole:  # otherwise what is hidden must still hide what is being read
+            index.compact()
         if not will_compare:
             return
         if not index.is_whole and count <= INDEXED_AT_ONCE:

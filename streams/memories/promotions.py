@@ -49,7 +49,10 @@ async def store_statements(
             if likely := expected(statement, segment.scope, observation, writer.memories):
                 ahead[writer.candidates].append(likely)
         judge_ahead(ahead)
-        outcomes = Counter(write_statement(*one, Cause(one[2].id, now)) for one in writes)
+        outcomes = Counter(
+            write_statement(statement, scope, seen, writer, Cause(seen.id, now))
+            for statement, scope, seen, writer in writes
+        )
         for outcome, count in outcomes.items():
             count_decision(StageName.GRAPH, outcome, count)
 

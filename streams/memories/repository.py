@@ -63,7 +63,10 @@ class MemoryRepository:
     async def open(
         self, needs: Mapping[User, Needs], *, everything: bool = False
     ) -> AsyncIterator[dict[User, UserMemories]]:
-        """Changes are stored at the end. Until then the users are out of the cache, so none stays half changed."""
+        """Changes are stored at the end. Until then the users are out of the cache, so none stays half changed.
+
+        Afterwards the cache may empty their `rows`. A caller who needs them then must keep the dict itself.
+        """
         self._indexer.adopt_finished()
         loaded = {user: await self._take(user, everything) for user in needs}
         await loading.add_named({loaded[user]: own for user, own in needs.items()}, self._stores)
@@ -116,14 +119,14 @@ class MemoryRepository:
         changes.sort(key=lambda change: (order[change.cause], change.version, change.memory_id))
         return [message for change in changes for message in change_results(change)]
 
-    async def reconcile(self, memories: UserMemories) -> None:
-        """Make Milvus and the graph agree with memories whose changes have been saved."""
-        await self._index().reconcile(memories.user)
-        await rebuild_graph(memories.user, memories.rows.values(), self._stores)
+    async def reconcile(self, user: User, rows: Iterable[Memory]) -> None:
+        """Make Milvus and the graph agree with `rows`, which are all of the user's memories as they are saved."""
+        await self._index().reconcile(user)
+        await rebuild_graph(user, rows, self._stores)
 
     async def repair(self, user: User) -> None:
         async with self.open_all(user) as memories:
-            await self.reconcile(memories)
+            await self.reconcile(user, memories.rows.values())
 
     def _index(self) -> VectorIndex:
         return VectorIndex(Space.MEMORIES, self._stores, self._encoder)
@@ -162,7 +165,7 @@ class MemoryRepository:
             # The worker may have died before it saved the memories that these changes affect.
             memories.rederive(set(memories.rows), Cause(last.cause, last.created_at, last.actor))
             await self._save([memories])
-            await self.reconcile(memories)
+            await self.reconcile(user, memories.rows.values())
             await self._finish([memories], [row for row in memories.rows.values() if row.pending])
         elif cached and cached.neighbours is not None and cached.neighbours.is_whole:  # a job need not cost the index
             memories.neighbours, memories.vector_of = cached.neighbours, cached.vector_of

@@ -2,11 +2,17 @@
 
 import asyncio
 
+import pytest
+
+from memstream.cognition.revising.fitted import FittedJudge
+from memstream.schemas.errors import Conflict
 from memstream.schemas.ids import User
 from memstream.schemas.outlines import Outline
 from memstream.sinks.milvus import Space
 from memstream.sinks.mongo.memories import Memories
+from memstream.sinks.vectors import Encoder
 from memstream.streams.memories import cache, indexing, loading
+from memstream.streams.memories.repository import MemoryRepository
 from support.audit import audit
 from support.workload import events_for
 
@@ -122,3 +128,28 @@ async def test_a_stored_outline_is_that_of_its_memory(pump, user):
     stored = {outline async for page in collection.outlines(owner) for outline in page.outlines}
     assert stored == {Outline.of(memory) for memory in await collection.of_user(owner) if memory.has_vector}
     assert all(len(set(values)) > 1 for values in zip(*stored, strict=True))  # so each field was tried
+
+
+async def test_a_writer_that_waits_for_rows_gives_up_with_its_batch(stores, steady, user, monkeypatch):
+    repository, owner = MemoryRepository(stores, Encoder(steady), FittedJudge("")), User("default", user)
+    is_waiting = asyncio.Event()
+
+    async def hang(*_, **__):
+        is_waiting.set()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(stores.mongo.memories, "with_links", hang)
+    async with repository.writers({owner: loading.Needs()}) as writers:
+        fetching = asyncio.create_task(asyncio.to_thread(writers[owner].fetch, ["absent"]))
+        await is_waiting.wait()
+    with pytest.raises(Conflict, match="abandoned"):
+        await fetching
+
+
+async def test_an_erasure_spares_the_rest_of_a_user_who_is_too_large_to_cache(pump, idle, user, monkeypatch):
+    monkeypatch.setattr(cache, "_BYTES_OF_ROWS", 0)
+    await pump.command("remember", user, content="I live in Porto")
+    await pump.command("remember", user, content="I use Postgres", command_id="gone")
+    await pump.command("erase", user, event_id="gone")
+    assert [edge["context_nuance"] for edge in idle.find("MemoryEdges", user_id=user)] == ["I live in Porto"]
+    assert [change["after"]["content"] for change in idle.find("memory_audits", user_id=user)] == ["I live in Porto"]

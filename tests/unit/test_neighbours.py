@@ -54,6 +54,18 @@ def test_it_finds_only_what_may_be_compared_and_what_came_after_the_cosines_were
     assert (nearest(index, query, "work"), nearest(index, query, "home")) == (["20"], [])
 
 
+def test_compacting_frees_the_room_of_removed_memories_and_keeps_the_others():
+    index = index_of(1_000)
+    index.update(outline(1, has_key=True))
+    for number in range(0, 1_000, 2):
+        index.hide(str(number))
+    size, found = index.size, nearest(index, VECTORS[7])
+    index.compact()
+    assert (index.size < 0.6 * size, nearest(index, VECTORS[7]), "1" in index) == (True, found, True)
+    index.add(outline(1_200), VECTORS[1_200])
+    assert nearest(index, VECTORS[1_200])[0] == "1200"
+
+
 def test_what_changed_while_an_index_was_read_wins():
     read, newer = index_of(5), index_of(2)
     newer.hide("0")

@@ -10,12 +10,13 @@ from ...embedding.embedder import Vector
 
 _EXACT_VECTORS = 512  # past this many, a vector takes a byte for each dimension, and its cosines are off by about 0.001
 _ROWS_PER_PRODUCT = 256  # so that the bytes are still in the processor's cache once they are floats
+_FEW_HIDDEN = 100
 _OUTLINE_BYTES = 420  # apart from its texts
-_NO_GROUP = -1
+_KEYED, _HIDDEN = -1, -2  # in place of a group
 
 
 class Neighbours:
-    """The outlines and vectors of a user's memories. A vector never moves, so cosines that were taken stay right."""
+    """The outlines and vectors of a user's memories. Only `compact` moves a vector, which spoils earlier cosines."""
 
     def __init__(self, dimensions: int) -> None:
         self.is_whole = False  # whether it has every memory that should have a vector, apart from those `lacking`
@@ -26,7 +27,7 @@ class Neighbours:
         self._groups: dict[str | None, int] = {}  # by scope
         self._group = np.zeros(4, np.int32)  # for each place, the memories that it may be compared with
         self._scale = np.zeros(4, np.float32)
-        self._matrix = np.zeros((4, dimensions), np.float32)
+        self._matrix: np.ndarray = np.zeros((4, dimensions), np.float32)
         self._text_bytes = 0
 
     def __contains__(self, memory_id: str) -> bool:
@@ -63,15 +64,25 @@ class Neighbours:
 
     def hide(self, memory_id: str) -> None:
         if (place := self._places.get(memory_id)) is not None:
-            self._group[place], self.history = _NO_GROUP, hash((self.history, place))
+            self._group[place], self.history = _HIDDEN, hash((self.history, place))
 
     def overlay(self, newer: "Neighbours") -> None:
         """Take over all that `newer` knows, in place of what is here for the same memories."""
         for key, place in newer._places.items():
             if not self.update(outline := newer._outlines[place]):
                 self.add(outline, newer.vector(key))
-            if newer._group[place] == _NO_GROUP:
+            if newer._group[place] == _HIDDEN:
                 self.hide(key)
+
+    def compact(self) -> None:
+        """Free the places of hidden memories if they are many, as they become once a user is at the quota."""
+        kept = np.flatnonzero(self._group[: self.count] != _HIDDEN)
+        if self.count - len(kept) < max(_FEW_HIDDEN, len(kept) // 4) or not len(kept):
+            return
+        self._outlines = [self._outlines[place] for place in kept]
+        self._places = {outline.id: place for place, outline in enumerate(self._outlines)}
+        self._matrix, self._group, self._scale = self._matrix[kept], self._group[kept], self._scale[kept]
+        self._text_bytes = sum(map(_text_bytes, self._outlines))
 
     @contextmanager
     def on_trial(self) -> Iterator[None]:
@@ -119,7 +130,7 @@ class Neighbours:
         return products
 
     def _group_of(self, outline: Outline) -> int:
-        return _NO_GROUP if outline.has_key else self._groups.setdefault(outline.scope, len(self._groups))
+        return _KEYED if outline.has_key else self._groups.setdefault(outline.scope, len(self._groups))
 
     def _append(self, outline: Outline, vector: Vector) -> None:
         if (place := self.count) == len(self._matrix):

@@ -1,5 +1,7 @@
 """What happens when a tier is full."""
 
+from datetime import datetime
+
 from ....schemas.errors import BadInput
 from ....schemas.memories import CURRENT, Memory, Tier
 from .user_memories import Cause, UserMemories
@@ -12,8 +14,11 @@ def make_room(memories: UserMemories, tier: Tier, cause: Cause) -> bool:
         return True
     if tier == "short-term":
         return sum(row.status in CURRENT and row.expired(cause.now) for row in rows) > excess
-    spare = (row for row in rows if _may_give_way(row) and not memories.has_replaced_another(row))
-    if weakest := min(spare, key=lambda row: (row.importance, row.valid_from, row.id), default=None):
+    weakest = None
+    for row in rows:  # the score is compared first, since it rules out most rows at the least cost
+        if weakest is None or (row.importance <= weakest.importance and _standing(row) < _standing(weakest)):
+            weakest = row if _may_give_way(row) and not memories.has_replaced_another(row) else weakest
+    if weakest:
         memories.put(weakest.model_copy(update={"status": "pruned"}), "prune", cause)
     return weakest is not None
 
@@ -22,6 +27,10 @@ def require_room(memories: UserMemories, tier: Tier, cause: Cause) -> None:
     if not make_room(memories, tier, cause):
         quota = memories.settings.memory_quota
         raise BadInput("quota_exceeded", f"this user has {quota:,} {tier} memories: delete some, or raise the quota")
+
+
+def _standing(memory: Memory) -> tuple[float, datetime, str]:
+    return memory.importance, memory.valid_from, memory.id
 
 
 def _may_give_way(memory: Memory) -> bool:

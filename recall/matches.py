@@ -69,10 +69,10 @@ async def find_matches(question: Question, index: UserIndex, request: SearchRequ
         assert scoring
         ranking = Ranking(scoring, request.limit, only_relevant=request.only_relevant)
         events = ranking.events() if "event" in kinds else []
-        # Among several users, one's matches are weighed by whether any is relevant, so there all are needed.
+        # Nothing below the last event can be shown. But with several users, it may still make its user count.
         least = events[-1].hit.score if len(events) == request.limit and not request.also else 0
         chains = ranking.chains(least) if "chain" in kinds else []
-        memories = ranking.memories() if "memory" in kinds or "edge" in kinds else []
+        memories = ranking.memories(least, for_edges="edge" in kinds) if "memory" in kinds or "edge" in kinds else []
         origins = ranking.origins(memories) if "edge" in kinds else {}
         return ranking, [*events, *chains, *(memories if "memory" in kinds else ())], origins
 

@@ -8,7 +8,7 @@ from ..cognition.ranking.packed import to_bytes
 from ..schemas.ids import User
 from ..schemas.search_pages import PageKind, SearchPage
 from ..schemas.settings import Settings
-from .mongo.search_pages import Source, digest_of, piece_ids
+from .mongo.search_pages import Source, as_mark, digest_of, piece_ids
 from .page_contents import pack_page, page_layout
 from .stores import Stores
 
@@ -95,14 +95,16 @@ class PageWriter:
         for _ in range(_PAGES_AT_ONCE):
             after = pages[-1].upto if pages else 0
             sources = await self._pages.sources(self._user, kind, after, self._rows)
-            # A few chains can hold many segments, which a reader would have to fetch.
-            has_grown = kind == "chains" and await self._pages.has_segments(self._user, after, self._rows)
-            if not sources or (len(sources) < self._rows and not has_grown):
+            if not sources or (len(sources) < self._rows and not (kind == "chains" and await self._has_grown(after))):
                 return False
             if not (page := await self._write(kind, after, sources[-1].position, sources)):
                 return False
             pages.append(page)
         return True
+
+    async def _has_grown(self, after: int) -> bool:
+        """A few chains can have gained many segments, which a reader would have to fetch."""
+        return await self._stores.mongo.segments.count_changed(self._user, as_mark(after), self._rows) == self._rows
 
     async def _renew(self, kind: PageKind, pages: list[SearchPage], *, everything: bool = False) -> list[SearchPage]:
         renewed = []

@@ -29,8 +29,8 @@ class Matcher:
         self._transcript, self._terms, self.vector, self._visible = transcript, list(terms), vector, visible
         self.in_events = transcript.keywords.postings(self._terms)
         self.in_passages = transcript.passages.keywords.postings(self._terms)
-        holders = [np.count_nonzero(visible[rows]) for rows, _ in self.in_events]
-        self.rarity = _rarity(holders, np.count_nonzero(visible))
+        holders = [int(np.count_nonzero(visible[rows])) for rows, _ in self.in_events]
+        self.rarity = _rarity(holders, int(np.count_nonzero(visible)))
 
     def events(self, focus: Focus) -> tuple[Match, Column]:
         """Also return the counts of the terms, with a row for each."""

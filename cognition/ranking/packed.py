@@ -1,6 +1,7 @@
 """The contents of a search page: texts as columns of numbers, which load in bulk. Their words are held as hashes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,8 @@ SEEN = np.dtype([("row", "<i4"), ("source", "<u8"), ("milliseconds", "<i8"), ("f
 
 
 def row_type(**fields: str) -> np.dtype[Any]:
-    """Every row has its number of terms, the scale of its vector, and the label of its scope."""
-    return np.dtype(list(({"length": "<f4", "scale": "<f4", "scope": "<u8"} | fields).items()))
+    """Every row has its number of terms, the scale of its vector, the label of its scope and its name's place."""
+    return np.dtype(list(({"length": "<f4", "scale": "<f4", "scope": "<u8", "name": "<i4"} | fields).items()))
 
 
 class Packed(NamedTuple):
@@ -28,8 +29,19 @@ class Packed(NamedTuple):
     postings: Column
     labels: Column
     seen: Column  # the observations of memories
-    names: Sequence[str | None]  # for each row: an event's speaker, or a memory's key
+    names: Sequence[str | None]  # events' speakers, or memories' keys, each once
     ids: Sequence[str]  # for each chain or memory
+
+
+def with_names(table: Packed, names: Iterable[str | None]) -> Packed:
+    """Take a name for each row."""
+    places: dict[str | None, int] = {}
+    table.rows["name"] = [places.setdefault(name, len(places)) for name in names]
+    return table._replace(names=list(places))
+
+
+def names_of(table: Packed) -> list[str | None]:
+    return [table.names[place] for place in table.rows["name"].tolist()]
 
 
 def to_bytes(tables: Sequence[Packed]) -> bytes:
@@ -60,32 +72,28 @@ class Joiner:
     def __init__(self, rows: np.dtype[Any], dimensions: int) -> None:
         self._row_type, self._dimensions, self._count = rows, dimensions, 0
         self._buffers = [bytearray() for _ in range(5)]
-        self._names: list[str | None] = []
+        self._names: dict[str | None, int] = {}
         self._ids: list[str] = []
-        self._distinct: dict[str | None, str | None] = {}
 
     def add(self, table: Packed, scopes: Column) -> None:
         """Take the rows that are in one of these scopes."""
-        kept = (table.rows["scope"][:, None] == scopes).any(axis=1)
-        moved = np.where(kept, self._count + np.cumsum(kept) - 1, NOBODY)
+        if not (kept := (table.rows["scope"][:, None] == scopes).any(axis=1)).any():
+            return
+        own, moved = table.rows[kept], np.where(kept, self._count + np.cumsum(kept) - 1, NOBODY)
+        names = np.zeros(len(table.names), dtype=np.int32)
+        for place in dict.fromkeys(own["name"].tolist()):  # a name from another scope must not be known
+            names[place] = self._names.setdefault(table.names[place], len(self._names))
+        own["name"] = names[own["name"]]
         rows = moved[rows_of_postings(table.postings)]
         postings = move_postings(table.postings[rows != NOBODY], rows[rows != NOBODY])
-        columns = (
-            table.rows[kept],
-            table.codes[kept],
-            postings,
-            *(_move(c, moved) for c in (table.labels, table.seen)),
-        )
+        columns = own, table.codes[kept], postings, _move(table.labels, moved), _move(table.seen, moved)
         for buffer, column in zip(self._buffers, columns, strict=True):
             buffer += column.tobytes()
-        places = np.flatnonzero(kept).tolist()
-        names = [table.names[place] for place in places] if table.names else []
-        self._names += map(self._distinct.setdefault, names, names)
-        self._ids += [table.ids[place] for place in places] if table.ids else []
-        self._count += len(places)
+        self._ids += compress(table.ids, kept.tolist())
+        self._count += len(own)
 
     def finish(self) -> Packed:
-        table = _table(self._buffers, self._row_type, self._dimensions, self._names, self._ids)
+        table = _table(self._buffers, self._row_type, self._dimensions, list(self._names), self._ids)
         table.postings.sort()
         return table
 

@@ -13,8 +13,8 @@ from .columns import Column
 from .keywords import KeywordIndex, term_counts
 from .labels import Labels, label
 from .observations import times_of
-from .packed import SEEN, Packed, row_type
-from .transcript import FLAGS, Transcript, as_milliseconds, thread_label, voice_label
+from .packed import SEEN, Packed, row_type, with_names
+from .transcript import FLAGS, Transcript, as_milliseconds, speaker_of, thread_label, voice_label
 from .vectors import quantise
 
 _EVENTS = row_type(
@@ -53,9 +53,7 @@ def pack_events(
     by_passage = {passages.of_vector[row]: vector for row, vector in of_passages.items()}
     whole = _pack(rows, transcript.keywords, [vectors.get(event.key) for event in events], dimensions)
     return [
-        whole._replace(
-            labels=transcript.labels.packed(), names=[e.name if e.role != "system" else None for e in events]
-        ),
+        with_names(whole._replace(labels=transcript.labels.packed()), map(speaker_of, events)),
         _pack(parts, passages.keywords, list(map(by_passage.get, range(len(parts)))), dimensions),
     ]
 
@@ -90,7 +88,7 @@ def pack_memories(memories: Sequence[Memory], vectors: Mapping[str, Vector], dim
             labels.add(row, set(_filter_labels(memory)))
             seen += [(row, 0 if one.position else label(one.source), *times_of(one)) for one in memory.observations]
     packed = _pack_items(_MEMORIES, memories, fields, vectors, dimensions)
-    return [packed._replace(labels=labels.packed(), seen=np.array(seen, SEEN), names=[m.key for m in memories])]
+    return [with_names(packed._replace(labels=labels.packed(), seen=np.array(seen, SEEN)), (m.key for m in memories))]
 
 
 def _state_of(memory: Memory) -> dict[str, float]:
@@ -141,4 +139,4 @@ def _pack(rows: Column, keywords: KeywordIndex, vectors: Sequence[Vector | None]
     none = np.zeros(dimensions, dtype=np.float32)
     codes, rows["scale"] = quantise(np.array([none if v is None else v for v in vectors]).reshape(-1, dimensions))
     rows["length"] = keywords.lengths
-    return Packed(rows, codes, keywords.packed(), Labels().packed(), np.zeros(0, SEEN), [], [])
+    return Packed(rows, codes, keywords.packed(), Labels().packed(), np.zeros(0, SEEN), [None], [])

@@ -31,6 +31,10 @@ def as_milliseconds(time: datetime) -> int:
     return round(time.timestamp() * 1000)
 
 
+def speaker_of(event: Event) -> str | None:
+    return event.name if event.role != "system" else None
+
+
 def thread_label(event: Event) -> int:
     return label(event.agent_id, event.session_id, event.scope)
 
@@ -159,8 +163,8 @@ class Transcript(Texts):
         groups, numbers = np.unique(rows["segment"], return_inverse=True)
         self._paged_groups = len(groups)
         _extend(self.segment, numbers)
-        self.speakers = {name: number for number, name in enumerate(filter(None, dict.fromkeys(paged.names)))}
-        self.speaker.extend(map({None: NOBODY, "": NOBODY, **self.speakers}.__getitem__, paged.names))
+        self.speakers = {name: number for number, name in enumerate(filter(None, paged.names))}
+        _extend(self.speaker, np.array([self.speakers.get(name or "", NOBODY) for name in paged.names])[rows["name"]])
 
     def add(self, event: Event, text: str) -> int:
         row = self.add_terms(self.passages.add(len(self), text))
@@ -173,7 +177,7 @@ class Transcript(Texts):
         self.following.append(NOBODY)
         if before != NOBODY:
             self.following[before] = row
-        named = event.name if event.role != "system" else None
+        named = speaker_of(event)
         self.speaker.append(self.speakers.setdefault(named, len(self.speakers)) if named else NOBODY)
         self.segment.append(self._group(thread))  # a thread's open events count as one segment
         self.milliseconds.append(as_milliseconds(event.timestamp))

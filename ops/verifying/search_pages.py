@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from ...cognition.ranking.packed import from_bytes
+from ...cognition.ranking.packed import from_bytes, names_of
 from ...cognition.ranking.pages import ROW_TYPES
 from ...schemas.ids import User, sha256
 from ...sinks.page_contents import page_layout
@@ -25,7 +25,7 @@ async def compare_pages(user: User, stores: Stores) -> AsyncIterator[Finding]:
             elif kind != "events":
                 (table,) = from_bytes(data, ROW_TYPES[kind], dimensions)
                 # A sweep deletes short-term memories, and those with keys, and leaves their rows to the next renewal.
-                keys = table.names or [None] * len(table.ids)
+                keys = names_of(table)
                 lasting = (
                     one
                     for one, key, found in zip(table.ids, keys, table.rows["found"], strict=True)

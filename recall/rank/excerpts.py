@@ -50,7 +50,7 @@ class Excerpts:
 
     def of_chain(self, chain: Chain) -> Excerpt | None:
         passing = self._candidates.rows_of(chain)
-        if not len(passing) or len(passing) < len(self._index.chain_rows(chain)):
+        if not len(passing) or len(passing) < len(self._index.memberships.events_in(chain)):
             return None  # its summary could give away what a filter hides
         rows, latest = passing.tolist(), self._transcript.events[self._candidates.latest_of(passing)]
         self._fetch_stated(rows)

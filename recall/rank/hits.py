@@ -25,7 +25,7 @@ def event_hit(index: UserIndex, row: int, score: float = 0, relevant: bool = Fal
         timestamp=event.timestamp,
         sources=[event.event_id],
         session_id=event.session_id,
-        chain_id=index.chain_id_of(row),
+        chain_id=index.memberships.chain_id_of(row),
         role=event.role,
         name=event.name,
         relevant=relevant,

@@ -58,8 +58,24 @@ class Ranking:
         hits = (chain_hit(c, events, values.item(row), relevant.item(row)) for row, c, events in found if events)
         return list(map(Match, islice(hits, self._limit)))
 
-    def memories(self) -> list[Match]:
-        return list(islice(self._memories(), self._limit))
+    def memories(self, least_score: float = 0, *, for_edges: bool = False) -> list[Match]:
+        """Those below `least_score` are left out, unless an edge or a flagged memory could still bring them in."""
+        scores, candidates, matches = self._scoring.memories, self._candidates, list[Match]()
+        values, relevant = self._weights() * as_score(scores.points), self._scoring.is_relevant(scores.bearing)
+        among = self._among(scores) & candidates.wanted_memories
+        if for_edges and FIRST_EDGE_SHARE * values.max(initial=0, where=among) > least_score:
+            least_score = 0
+        for part in (values >= least_score, values < least_score):
+            for row, memory in self._index.memories.each(best_first(values, among & part), self._limit):
+                if seen := candidates.observations_of(memory):
+                    hit = memory_hit(memory, seen, values.item(row), relevant.item(row), candidates.request.as_of)
+                    hit.snippet = self._scoring.snippet(hit.content)
+                    matches.append(Match(hit, flagged_group(hit, self._index, candidates.observations_of)))
+                if len(matches) == self._limit:
+                    return matches
+            if not any(len(match.group) > 1 for match in matches):
+                break
+        return matches
 
     def edges(self, edges: Sequence[Edge], first_score: float) -> list[Match]:
         memories, matches = self._index.memories, list[Match]()
@@ -96,22 +112,12 @@ class Ranking:
         rows = rows[memories.is_paged[rows] & self._candidates.wanted_memories[rows]][-MAX_SOURCES:]
         return (memory for _, memory in memories.each(rows.tolist(), MAX_SOURCES))
 
-    def _memories(self) -> Iterator[Match]:
-        scores, candidates = self._scoring.memories, self._candidates
-        values, relevant = self._weights() * as_score(scores.points), self._scoring.is_relevant(scores.bearing)
-        rows = best_first(values, self._among(scores) & candidates.wanted_memories)
-        for row, memory in self._index.memories.each(rows, self._limit):
-            if seen := candidates.observations_of(memory):
-                hit = memory_hit(memory, seen, values.item(row), relevant.item(row), candidates.request.as_of)
-                if snippet := self._scoring.snippet(hit.content):
-                    hit.snippet = snippet
-                yield Match(hit, flagged_group(hit, self._index, candidates.observations_of))
-
     def _weights(self) -> Column:
         """A memory that no event states is weighed by its age and its importance."""
         weights = np.full(len(self._scoring.is_from_event), _SOURCE_SHARE)
         if len(rows := np.flatnonzero(~self._scoring.is_from_event)):
-            created, importances = self._index.creation_and_importance(rows)
+            memories = self._index.memories
+            created, importances = np.array(memories.created)[rows], np.array(memories.importance)[rows]
             weights[rows] = ranking_weights((as_milliseconds(self._candidates.now) - created) / 1000, importances)
         return weights
 

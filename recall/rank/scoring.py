@@ -8,7 +8,7 @@ import numpy as np
 from ...cognition.embedding.embedder import Vector
 from ...cognition.ranking.columns import Column, at, best_first, best_of_each
 from ...cognition.ranking.keywords import terms
-from ...cognition.ranking.passages import is_long, passage_spans
+from ...cognition.ranking.passages import passage_spans
 from ...cognition.ranking.query import Query
 from ...cognition.ranking.ranker import Ranker, Scores, Weights
 from ...schemas.memories import Memory
@@ -77,8 +77,7 @@ class Scoring:
 
     def snippet(self, text: str) -> str | None:
         """Choose by keywords, for a long memory, whose passages have no vectors."""
-        spans = passage_spans(text) if is_long(text) else ()
-        return max((span.of(text) for span in spans), key=self.coverage_of, default=None)
+        return max((span.of(text) for span in passage_spans(text)), key=self.coverage_of, default=None)
 
     def _as_parts_of_events(self, memories: Scores) -> tuple[Scores, Column]:
         """Give a memory some of the surroundings of the best event that states it. Also mark those that have one."""

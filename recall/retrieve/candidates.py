@@ -63,7 +63,7 @@ class Candidates:
 
     def rows_of(self, chain: Chain) -> Column:
         """The rows of the chain's events that pass the filters."""
-        rows = self.index.chain_rows(chain)
+        rows = self.index.memberships.events_in(chain)
         if self.request.as_of and chain.last_event_at > self.request.as_of:
             return rows[:0]  # its summary could give away what was said after `as_of`
         return rows[self.visible[rows]]
@@ -135,7 +135,7 @@ class Candidates:
             yield labels.mark(count, *(label("category", category) for category in request.categories))
         if prefix := request.key_prefix:
             yield np.isin(
-                np.arange(count), [row for row, key in self.index.paged_keys.items() if key.startswith(prefix)]
+                np.arange(count), [row for row, key in self.index.memories.paged_keys.items() if key.startswith(prefix)]
             )
         of_writes = [[label("metadata", *pair)] for pair in (request.metadata or {}).items()]
         of_writes += [[label("agent", self._agent_id), label("agent", DEFAULT)]] if self._agent_id else []

@@ -5,10 +5,19 @@ import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Generic, TypeVar
 
+from ...schemas.chains import Chain
+from ...schemas.errors import Outage
+from ...schemas.events import Event
+from ...schemas.ids import User
+from ...schemas.memories import Memory
+from ...sinks.mongo import Mongo
+from .sources import Sources
+
 K = TypeVar("K")
 T = TypeVar("T")
 
-_KEPT_UNITS = 1_500
+_CHARS_PER_UNIT = 500  # a text counts as one event in the cache's size, and one more for each of these
+_KEPT_UNITS = 1_000  # of each kind
 
 
 class Erased(Exception):
@@ -48,3 +57,45 @@ class Fetched(Generic[K, T]):
 
     def _size(self, value: T | None) -> int:
         return 1 if value is None else self._units_of(value)
+
+
+class Documents:
+    """Where the documents of an index's paged rows come from."""
+
+    def __init__(self, user: User, mongo: Mongo, sources: Sources) -> None:
+        self._user, self._mongo, self._sources = user, mongo, sources
+        self.events = Fetched[int, tuple[Event, str]](self._events, lambda both: event_units(*both))  # by `seq`
+        self.chains = Fetched[str, Chain](lambda ids: mongo.chains.get(user, ids), lambda _: 1)
+        self.memories = Fetched[str, Memory](lambda ids: mongo.memories.get(user, ids), memory_units)
+        self.is_cut_short = False  # the present read has only the start of a text
+
+    @property
+    def units(self) -> int:
+        return self.events.units + self.chains.units + self.memories.units
+
+    def trim(self) -> None:
+        if self.is_cut_short:
+            self.is_cut_short = False
+            self.events.trim(0)
+        for fetched in (self.events, self.chains, self.memories):
+            fetched.trim()
+
+    async def _events(self, seqs: list[int]) -> dict[int, tuple[Event, str]]:
+        return {
+            event.seq: (event, await self._text_of(event)) for event in await self._mongo.events.at(self._user, seqs)
+        }
+
+    async def _text_of(self, event: Event) -> str:
+        try:
+            return await self._sources.whole_text(event)
+        except Outage:
+            self.is_cut_short = True
+            return event.text
+
+
+def event_units(event: Event, text: str) -> int:
+    return 1 + (len(text) + len(str(event.metadata))) // _CHARS_PER_UNIT
+
+
+def memory_units(memory: Memory) -> int:
+    return 1 + (len(memory.content) + len(memory.value or "")) // _CHARS_PER_UNIT + len(memory.observations) // 4

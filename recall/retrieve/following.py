@@ -21,15 +21,16 @@ from ...sinks.page_contents import page_layout
 from ...sinks.search_pages import page_rows
 from ...sinks.stores import Stores
 from ..touches import Touches
+from .fetching import Documents
 from .pace import Pace
 from .paged import Paged, Pages, load_pages
 from .pending_vectors import GRACE_SECONDS
 from .sources import Sources
-from .user_index import Documents, UserIndex, View
+from .user_index import UserIndex, View
 
 Tracked = TypeVar("Tracked", Chain, Segment, Memory)
 
-_PER_CALL = 100  # documents, so that to parse them holds up no other read for long
+_PER_CALL = 50  # documents, so that to parse them holds up no other read for long
 _LONG_CHARS = 5_000
 _LOAD_ATTEMPTS = 5
 _PAGES_BEHIND = 5  # more than that, in all kinds together, and the pages have not been kept up
@@ -62,7 +63,7 @@ class Follower:
         return Documents(self.user, self._mongo, self._sources)
 
     async def take_stamp(self) -> Stamp:
-        counted = {"short_term": bool(self._short_term), "keyed": bool(self.index.keyed)}
+        counted = {"short_term": bool(self._short_term), "keyed": bool(self.index.memories.keyed)}
         return await self._mongo.stamps.read(self.user, self._stamp, **counted)
 
     async def refresh(self, stamp: Stamp, pace: Pace) -> None:
@@ -100,8 +101,12 @@ class Follower:
         return await pages.usable(await pages.heads(self.user), page_layout(self._settings))
 
     async def _has_outgrown(self, stamp: Stamp) -> bool:
-        """Return whether much is held whole that pages now cover."""
-        if (held := self._held() + stamp.seq - self._seq) <= self._next_look:
+        """Return whether much would be held whole that pages now cover."""
+        held, most = self._held() + stamp.seq - self._seq, self._settings.search_whole_events
+        if self.index.is_paged and time.time() - self._refreshed_at > GRACE_SECONDS:  # a job may have saved them all
+            held += await self._mongo.chains.count_changed(self.user, self._chain_mark, most)
+            held += await self._mongo.memories.count_changed(self.user, self._memory_mark, most)
+        if held <= self._next_look:
             return False
         self._next_look = held + 2 * page_rows(self._settings)
         return any(own[-1].upto > self._paged_upto.get(kind, 0) for kind, own in (await self._pages()).items() if own)
@@ -132,7 +137,7 @@ class Follower:
 
     async def _read_changes(self, stamp: Stamp, pace: Pace) -> None:
         mongo, index, is_first = self._mongo, self.index, not self._is_loaded
-        keyed_count = await mongo.memories.count_keyed(*self.view) if index.keyed else None
+        keyed_count = await mongo.memories.count_keyed(*self.view) if index.memories.keyed else None
         # These are read in the reverse order of writing, so whatever a document refers to is found too.
         (chains, chain_mark), (memories, memory_mark) = ([], self._chain_mark), ([], self._memory_mark)
         if is_first:
@@ -145,19 +150,20 @@ class Follower:
         segment_mark = await self._changed(mongo.segments, self._segment_mark, segments := [], pace)
         await self._add_events(pace)
         if self._paged_upto.get("events"):
-            ids = {key for chain in chains for key in index.unknown_members(chain)}
+            ids = {key for chain in chains for key in index.memberships.unknown_segments(chain)}
             ids |= (
                 {event.segment_id for event in index.transcript.events.held if event.segment_id} if is_first else set()
             )
             segments[:0] = await self._by_id(mongo.segments, sorted(ids - {one.id for one in segments}), pace)
-        index.link_pages()
+        if is_first and index.is_paged:
+            await asyncio.to_thread(index.link_pages)
         for add, items in ((index.add_segment, segments), (index.put_chain, chains), (index.put_memory, memories)):
             for item in items:
                 add(item)  # pyright: ignore[reportArgumentType]
                 await pace.step()
         self._chain_mark, self._memory_mark, self._segment_mark = chain_mark, memory_mark, segment_mark
         self._seq, self._is_loaded, index.chains_changed_at = max(self._seq, stamp.seq), True, chain_mark.time
-        await self._drop_swept(keyed_too=keyed_count not in (None, len(index.keyed)))
+        await self._drop_swept(keyed_too=keyed_count not in (None, len(index.memories.keyed)))
         most = _PAGES_BEHIND * page_rows(self._settings) if is_first else self._settings.search_whole_events
         if self._held() > most and self._is_long(stamp):
             self._touches.ask_for_pages(self.user)
@@ -208,6 +214,6 @@ class Follower:
     async def _drop_swept(self, *, keyed_too: bool) -> None:
         """A sweep leaves no change to find. A key can have gained its `ttl`, and been swept, since the last read."""
         self._short_term = {key for key, memory in self.index.memories.held.items() if memory.type == "short-term"}
-        if doubtful := self._short_term | self.index.keyed if keyed_too else self._short_term:
+        if doubtful := self._short_term | self.index.memories.keyed if keyed_too else self._short_term:
             for key in doubtful - await self._mongo.memories.existing(self.user, doubtful):
-                self.index.remove_memory(key)
+                self.index.memories.drop_swept(key)

@@ -39,7 +39,7 @@ class IndexCache:
     def last_used(self, user: User, scopes: Collection[str] | None) -> Follower | None:
         """Return what last answered for these scopes. Its index may be out of date, or be changing."""
         view, _ = self._views.get((user, frozenset(scopes)), (None, None)) if scopes else (_unscoped(user), None)
-        return self._followers[view][0] if view in self._followers else None
+        return self._followers[view][0] if view and view in self._followers else None
 
     @asynccontextmanager
     async def open(self, user: User, scopes: Collection[str] | None = None) -> AsyncIterator[UserIndex]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -35,7 +35,8 @@ class IndexedItems(Generic[Item]):
         self._keys: list[str | None] = []  # by row
         self._searched: dict[str, str] = {}
         # For each paged row:
-        self.columns, self.labels = paged.rows if paged else np.zeros(0), Labels(paged.labels if paged else None)
+        self.columns: Any = paged.rows if paged else None  # records, with the fields that `pages.py` gives them
+        self.labels = Labels(paged.labels if paged else None)
         self.is_paged = np.zeros(self.texts.paged, dtype=np.bool_)  # its page still says all that is known of it
         self.apart: list[str] = []  # the ids of those that the pages leave to be read whole
         if paged:
@@ -44,7 +45,7 @@ class IndexedItems(Generic[Item]):
     def _take(self, paged: Packed) -> None:
         latest = np.array(list(dict(zip(paged.ids, range(len(paged.ids)), strict=True)).values()), dtype=np.intp)
         self.is_paged[latest] = paged.rows["found"][latest]
-        self.apart = [paged.ids[row] for row in latest[paged.rows["apart"][latest]].tolist()]
+        self.apart = [paged.ids[int(row)] for row in latest[paged.rows["apart"][latest]]]
         self._keys = [
             key if is_paged else None for key, is_paged in zip(paged.ids, self.is_paged.tolist(), strict=True)
         ]

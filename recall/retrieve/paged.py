@@ -37,7 +37,9 @@ async def load_pages(
 ) -> dict[PageKind, Paged] | None:
     """Return None if a page has been replaced meanwhile."""
     wanted, loaded = np.array(list(map(label, scopes)), dtype=np.uint64), dict[PageKind, Paged]()
-    for kind, own in ((kind, own) for kind, own in pages.items() if own):
+    for kind, own in pages.items():
+        if not own:
+            continue
         loaded[kind] = Paged([Joiner(rows, dimensions) for rows in ROW_TYPES[kind]], own[-1].upto)
         for part in in_parts(own, _PAGES_PER_CALL):
             for data in await mongo.search_pages.data_of(user, part):

@@ -11,7 +11,7 @@ from ...sinks.milvus import Passage, Space
 from .sources import Sources
 
 GRACE_SECONDS = 10  # a stage writes MongoDB first, so a vector may be on its way
-_VECTORS_PER_FETCH, _MISSING_PER_FETCH, _TEXTS_PER_EMBEDDING = 1_000, 100, 64
+_VECTORS_PER_FETCH, _MISSING_PER_FETCH, _TEXTS_PER_EMBEDDING = 250, 100, 64
 
 
 class PendingVectors:

@@ -258,6 +258,10 @@ class ChangeTracked(Collection[M]):
         wanted = [self._parse(document) for document in documents if document.get("scope") in scopes]
         return wanted, documents[-1]["changed"] if documents else since, not limit or len(documents) < limit
 
+    async def count_changed(self, user: User, since: Mark, most: int) -> int:
+        with guard():
+            return await self._collection.count_documents(owned_by(user) | {"changed": {"$gt": since}}, limit=most)
+
     async def last_change(self, user: User) -> Timestamp:
         with guard():
             last = await self._collection.find_one({"userKey": user.key}, ["changed"], sort=[("changed", -1)])

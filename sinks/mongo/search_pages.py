@@ -10,7 +10,7 @@ from pymongo import IndexModel, ReplaceOne
 from ...schemas.base import in_parts
 from ...schemas.ids import User, digest, sha256
 from ...schemas.search_pages import PageKind, SearchPage
-from .chains import Chains, Segments
+from .chains import Chains
 from .collection import Collection, Document, guard, owned_by, with_id
 from .events import Events
 from .memories import Memories
@@ -50,7 +50,7 @@ class SearchPages(Collection[SearchPage]):
     async def heads(self, user: User) -> list[SearchPage]:
         """Return every piece that is stored, without its data."""
         with guard():
-            return [self._parse(row) async for row in self._collection.find(owned_by(user), {"data": 0})]
+            return list(map(self._parse, await self._collection.find(owned_by(user), {"data": 0}).to_list(None)))
 
     async def usable(self, heads: Sequence[SearchPage], layout: str) -> dict[PageKind, list[SearchPage]]:
         """Choose whole pages that follow each other from the start. The others are left over from a crash."""
@@ -87,8 +87,8 @@ class SearchPages(Collection[SearchPage]):
         parts = in_parts(data, _PIECE_BYTES)
         page = page.model_copy(update={"content": sha256(data), "pieces": len(parts)})
         pieces = [page.model_copy(update={"id": key, "piece": place}) for place, key in enumerate(piece_ids(page))]
-        documents = (self._document(one) | {"data": part} for one, part in zip(pieces, parts, strict=True))
-        await self._write([ReplaceOne(with_id(one["_id"], page.user), one, upsert=True) for one in documents])
+        stored = {one.id: self._document(one) | {"data": part} for one, part in zip(pieces, parts, strict=True)}
+        await self._write([ReplaceOne(with_id(key, page.user), one, upsert=True) for key, one in stored.items()])
         return pieces[0]
 
     async def users_among(self, users: Iterable[User]) -> list[User]:
@@ -102,12 +102,6 @@ class SearchPages(Collection[SearchPage]):
         with guard():
             collection = self._collection.database[_COLLECTIONS[kind]]
             return await collection.count_documents(owned_by(user), **{"limit": most} if most else {})
-
-    async def has_segments(self, user: User, after: int, count: int) -> bool:
-        """Return whether so many segments have been saved since a chain's position."""
-        later = owned_by(user) | {"changed": {"$gt": as_mark(after)}}
-        with guard():
-            return await self._collection.database[Segments.name].count_documents(later, limit=count) == count
 
     async def sources(self, user: User, kind: PageKind, after: int = 0, limit: int = 0) -> list[Source]:
         """List the documents past a position, in order."""

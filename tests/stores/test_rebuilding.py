@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from memstream.cognition.embedding.pooling import for_stored_texts
 from memstream.ops.reindex import reindex
 from memstream.schemas.base import utc_now
 from memstream.schemas.errors import SetupError
@@ -28,7 +29,7 @@ def derived(rig):
 
 async def test_reindex_rebuilds_every_derived_store_and_goes_on_after_a_crash(new_pump, steady, monkeypatch):
     rig, pump = new_pump
-    users, encoder = ["ana", "ben", "cho", "dev"], Encoder(steady)
+    users, encoder = ["ana", "ben", "cho", "dev"], Encoder(for_stored_texts(steady))
     sent = events_for(users, 160, 2, scopes=[None, "billing"])
     await pump.ingest(sent[:60])
     pump.tick(Job.ARCHIVE, utc_now() + timedelta(days=8))

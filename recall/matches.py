@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from ..cognition.embedding.embedder import Vector
 from ..cognition.ranking.query import Query, read_query
-from ..cognition.ranking.ranker import Weights
+from ..cognition.ranking.ranker import Asked, Weights
 from ..schemas.api import Kind, ReadRequest, SearchRequest
 from ..schemas.base import utc_now
 from ..schemas.ids import User
@@ -27,7 +27,7 @@ class Question:
         self.retriever, self._scopes, self._weights = retriever, request.scopes, weights or Weights()
         self._text = text if text and text.strip() else None
         self._now = (request.now or utc_now()).astimezone(ZoneInfo(request.timezone))
-        self._asked: tuple[dict[str, int], Query] | None = None
+        self._reading: tuple[dict[str, int], Query] | None = None
         self._vectors: dict[str, asyncio.Task[Vector | None]] = {}
 
     def embed_ahead(self, user: User) -> None:
@@ -40,20 +40,27 @@ class Question:
     ) -> tuple[T, bool]:
         """Score the index, and give that to `work`. Also return whether the read was degraded."""
         query = self._query(self._text, index) if self._text else None
-        vector = await self._vector_of(query) if query else None
+        embedding = self._vector_of(query) if query else None
+
+        def prepare() -> tuple[Candidates, Asked | None]:
+            candidates = Candidates(index, request)
+            return candidates, Asked(index.transcript, query, candidates.sources, self._weights) if query else None
+
+        ready = prepare() if index.is_small else None  # while the embedder works
+        vector = await embedding if embedding else None
 
         def compute() -> T:
-            candidates = Candidates(index, request)
-            return work(candidates, Scoring(candidates, query, vector, self._weights) if query else None)
+            candidates, asked = ready or prepare()
+            return work(candidates, asked and Scoring(candidates, asked, vector))
 
         found = await self.retriever.compute(index, compute, is_brief=is_brief)
         return found, index.degraded or (query is not None and vector is None)
 
     def _query(self, text: str, index: UserIndex) -> Query:
-        if not self._asked or self._asked[0] != index.transcript.speakers:
+        if not self._reading or self._reading[0] != index.transcript.speakers:
             speakers = index.transcript.speakers.copy()
-            self._asked = speakers, read_query(text, speakers, self._now)
-        return self._asked[1]
+            self._reading = speakers, read_query(text, speakers, self._now)
+        return self._reading[1]
 
     def _vector_of(self, query: Query) -> "asyncio.Task[Vector | None]":
         if query.subject not in self._vectors:

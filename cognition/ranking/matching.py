@@ -25,30 +25,31 @@ class Match(NamedTuple):
 class Matcher:
     """Events outside `visible` have no terms, and no say in how rare a term is."""
 
-    def __init__(self, transcript: Transcript, terms: Sequence[str], vector: Vector | None, visible: Column) -> None:
-        self._transcript, self._terms, self.vector, self._visible = transcript, list(terms), vector, visible
+    def __init__(self, transcript: Transcript, terms: Sequence[str], visible: Column) -> None:
+        self._transcript, self._terms, self.visible = transcript, list(terms), visible
         self.in_events = transcript.keywords.postings(self._terms)
         self.in_passages = transcript.passages.keywords.postings(self._terms)
         holders = [int(np.count_nonzero(visible[rows])) for rows, _ in self.in_events]
         self.rarity = _rarity(holders, int(np.count_nonzero(visible)))
 
-    def events(self, focus: Focus) -> tuple[Match, Column]:
-        """Also return the counts of the terms, with a row for each."""
-        counts = _counts(self.in_events, focus) * focus.of(self._visible)
-        if self.vector is None:
-            return _by_keywords(self.coverage(counts)), counts
-        cosines, embedded = self._transcript.cosines(self.vector, focus.rows), focus.of(self._transcript.has_vector)
-        return Match(cosines, self.coverage(counts), embedded), counts
+    def counts(self, focus: Focus) -> Column:
+        """A row for each term, and a column for each event in focus."""
+        return _counts(self.in_events, focus) * focus.of(self.visible)
 
-    def texts(self, texts: Texts, wanted: Column | None = None) -> Match:
+    def events(self, focus: Focus, vector: Vector | None, coverage: Column) -> Match:
+        if vector is None:
+            return _by_keywords(coverage)
+        return Match(self._transcript.cosines(vector, focus.rows), coverage, focus.of(self._transcript.has_vector))
+
+    def texts(self, texts: Texts, vector: Vector | None, wanted: Column | None = None) -> Match:
         """`wanted` marks the rows that the read may return."""
         coverage = self.coverage(_counts(texts.keywords.postings(self._terms), Focus(len(texts))))
-        if self.vector is None:
+        if vector is None:
             return _by_keywords(coverage)
         bonus = np.where(wanted, 0, -np.inf) if texts.paged and wanted is not None else None
-        return Match(texts.best_cosines(self.vector, _NEAREST_TEXTS, bonus), coverage, texts.has_vector)
+        return Match(texts.best_cosines(vector, _NEAREST_TEXTS, bonus), coverage, texts.has_vector)
 
-    def passages(self, focus: Focus) -> tuple[Match, Column]:
+    def passages(self, focus: Focus, vector: Vector | None) -> tuple[Match, Column]:
         """Also return each one's coverage as a part of its event."""
         passages = self._transcript.passages
         if not len(focus):
@@ -57,10 +58,10 @@ class Matcher:
         # A word on every line of a log is in only one event, but it does not tell that event's passages apart.
         own_rarity = _rarity([len(rows) for rows, _ in self.in_passages], len(passages))
         match = _by_keywords(self.coverage(counts, np.minimum(self.rarity, own_rarity)))
-        if self.vector is not None:
+        if vector is not None:
             stored = focus.for_parts(of_vector := np.array(passages.of_vector))
             places = focus.places(stored.of(of_vector))
-            match.cosines[places] = passages.vectors.cosines(self.vector, stored.rows)
+            match.cosines[places] = passages.vectors.cosines(vector, stored.rows)
             match.embedded[places] = stored.of(passages.vectors.has_vector)
         return match, self.coverage(counts)
 
@@ -73,7 +74,7 @@ class Matcher:
 
     def bm25(self, counts: Column, lengths: Column, stands_for: Column) -> Column:
         """The scores are standardised over the events, each of which `stands_for` so many visible ones."""
-        events = stands_for.sum()
+        events = max(stands_for.sum(), 1)
         relative = lengths / max(float(stands_for @ lengths / events), 1e-9)
         score = self.rarity @ (counts * 2.2 / (counts + 1.2 * (0.25 + 0.75 * relative)))
         mean = stands_for @ score / (events + _PRIOR_TEXTS)

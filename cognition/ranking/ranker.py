@@ -21,6 +21,7 @@ from .query import Query
 from .relevance import NEARLY_INSIDE, Relevance
 from .shortlist import shortlist
 from .transcript import Texts, Transcript
+from .wording import read_wording
 
 _MAX_TERMS = 48
 _SUBSTANTIAL_TERMS, _WORDY_TERMS = 50, 80
@@ -52,28 +53,33 @@ class Scores(NamedTuple):
     bearing: Column  # see relevance.py
 
 
-class Ranker:
-    """Scores one user's texts for one query. Events outside `visible` count for nothing, not even as neighbours.
+class Asked:
+    """A query and its terms in one user's events. This can be worked out while the query is being embedded."""
 
-    In a long history only the events in focus are scored, and the others match nothing.
-    """
+    def __init__(self, transcript: Transcript, query: Query, visible: Column, weights: Weights) -> None:
+        """Events outside `visible` count for nothing, not even as neighbours."""
+        self.transcript, self.query, self.weights = transcript, query, weights
+        terms = query_terms(query.subject)[:_MAX_TERMS] if weights.keywords and not query.is_only_period else []
+        self.matcher = Matcher(transcript, terms, visible)
+        # In a long history, the vector has a say in which events are scored.
+        self.wording = None if transcript.paged else read_wording(transcript, self.matcher, Focus(len(visible)))
+
+
+class Ranker:
+    """Scores one user's texts for one query. In a long history, the events that are out of focus match nothing."""
 
     def __init__(
         self,
-        transcript: Transcript,
+        asked: Asked,
+        vector: Vector | None,
         memories: Texts,
         observations: Observations,
-        query: Query,
-        vector: Vector | None,
-        visible: Column,
-        weights: Weights,
         wanted_memories: Column | None = None,
     ) -> None:
+        transcript, query, weights, visible = asked.transcript, asked.query, asked.weights, asked.matcher.visible
         self._transcript, self._observations, self._query, self._weights = transcript, observations, query, weights
-        has_subject = not query.is_only_period
-        terms = query_terms(query.subject)[:_MAX_TERMS] if weights.keywords and has_subject else []
-        self.matcher = Matcher(transcript, terms, vector if weights.vectors and has_subject else None, visible)
-        self._memories = self.matcher.texts(memories, wanted_memories)
+        self.matcher, self._vector = asked.matcher, vector if weights.vectors and not query.is_only_period else None
+        self._memories = self.matcher.texts(memories, self._vector, wanted_memories)
         days = observations.first_day, observations.last_day
         self._named = refers_within(query.period, *days) if query.period else np.zeros(0)
 
@@ -83,8 +89,9 @@ class Ranker:
         self._seen_in, self._visible = focus.places(observations.event), focus.of(visible)
         self._stands_for = focus.stands_for * self._visible
 
-        whole, self._counts = self.matcher.events(focus)
-        self._passages, coverage = self.matcher.passages(self._passage_focus)
+        self._wording = asked.wording or read_wording(transcript, self.matcher, focus)
+        whole = self.matcher.events(focus, self._vector, self._wording.coverage)
+        self._passages, coverage = self.matcher.passages(self._passage_focus, self._vector)
         # An event's parts are the memories that it states, and its passages if it is long, or else its whole text.
         part = best_passages(whole, self._passages, coverage, self._passage_events)
         stated = best_of_each(len(focus), self._seen_in, self._memories.cosines[observations.memory], least=-1)
@@ -121,40 +128,31 @@ class Ranker:
         if query.period:
             said = roughly_within(query.period, query.now, np.array(transcript.milliseconds))
             bonus += weights.period * np.maximum(said, best_of_each(len(said), seen.event, self._named))
-        return shortlist(transcript, self.matcher, self._memories, seen, visible, bonus)
+        return shortlist(transcript, self.matcher, self._vector, self._memories, seen, bonus)
 
     def events(self) -> tuple[Scores, Column]:
         """Also return each event's bearing together with its neighbours, which says whether the subject is known."""
-        transcript, matcher, weights, visible = self._transcript, self.matcher, self._weights, self._visible
-        focus, counts, stands_for = self._focus, self._counts, self._stands_for
+        transcript, focus, words = self._transcript, self._focus, self._wording
+        weights, visible, previous = self._weights, self._visible, words.near[0]
         if not visible.any():
             nothing = np.zeros(len(transcript))
             return Scores(nothing, nothing, nothing > 0, nothing), nothing
         meaning = self._meaning(self._events)
         own, meaning = meaning + 2 * self._events.coverage, meaning * visible
-        lengths = focus.of(transcript.keywords.lengths) * visible
-
-        previous, following = focus.places(focus.of(transcript.previous)), focus.places(focus.of(transcript.following))
-        near = np.array([previous, following, at(previous, previous, NOBODY), at(following, following, NOBODY)])
-        window_counts = counts + sum_at(counts, near)
-        window_words = matcher.bm25(window_counts, lengths + sum_at(lengths, near), stands_for)
-        window_meaning = (meaning + sum_at(meaning, near)) / (1 + sum_at(visible, near))
-        asked = (meaning + matcher.bm25(counts, lengths, stands_for)) * focus.of(transcript.asks) * visible
-        points = own + weights.neighbours * (0.35 * window_words + 0.9 * window_meaning + 0.2 * at(asked, previous))
-
-        segments = focus.of(transcript.segment).astype(np.intp)
-        segment_counts = np.array([np.bincount(segments, row)[segments] for row in counts]).reshape(counts.shape)
-        points += weights.chains * matcher.bm25(segment_counts, np.bincount(segments, lengths)[segments], stands_for)
+        window_meaning = (meaning + sum_at(meaning, words.near)) / words.window_size
+        asked = at((meaning + words.score) * focus.of(transcript.asks) * visible, previous)
+        points = own + weights.neighbours * (0.35 * words.window_score + 0.9 * window_meaning + 0.2 * asked)
+        points += weights.chains * words.segment_score
         if self._query.speakers:
             points += weights.speaker * self._is_named(focus.of(transcript.speaker))
-        points += weights.period * self._event_in_period + weights.statement * self._substance(lengths)
+        points += weights.period * self._event_in_period + weights.statement * self._substance(words.lengths)
 
-        matched = self._events.embedded | (window_counts if weights.neighbours else counts).any(axis=0)
+        matched = self._events.embedded | ((words.window_coverage if weights.neighbours else words.coverage) > 0)
         matched |= self._event_in_period >= NEARLY_INSIDE
         best = self._events_at_best
         alone = self.relevance.bearing(best, self._event_in_period) * visible
         as_reply = _REPLY_SHARE * focus.of(transcript.is_reply) * at(alone, previous)
-        with_window = best._replace(coverage=(best.coverage + matcher.coverage(window_counts)) / 2)
+        with_window = best._replace(coverage=(best.coverage + words.window_coverage) / 2)
         scores = Scores(*map(focus.by_row, (points, own, matched & visible, np.maximum(alone, as_reply))))
         return scores, focus.by_row(self.relevance.bearing(with_window, self._event_in_period) * visible)
 
@@ -174,7 +172,7 @@ class Ranker:
         in_period = np.zeros(len(texts))
         if self._query.period:
             in_period = best_of_each(len(texts), self._focus.of(chain_of_event), self._event_in_period * self._visible)
-        return self._standalone(self.matcher.texts(texts), in_period, substance=-0.5)
+        return self._standalone(self.matcher.texts(texts, self._vector), in_period, substance=-0.5)
 
     def _standalone(self, match: Match, in_period: Column, substance: float) -> Scores:
         """Score texts on the events' scale. They have no neighbours, so their own match weighs more."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..embedding.embedder import Vector
 from .columns import NOBODY, Column, at, highest
 from .focus import Focus
 from .keywords import Postings
@@ -26,17 +27,18 @@ _KEYWORDS_ALONE, _KEYWORDS, _OF_SEGMENT = 50, 4, 8  # points for all of the quer
 
 
 def shortlist(
-    transcript: Transcript, matcher: Matcher, memories: Match, seen: Observations, visible: Column, bonus: Column
+    transcript: Transcript, matcher: Matcher, vector: Vector | None, memories: Match, seen: Observations, bonus: Column
 ) -> Focus:
     """`bonus` has the points that each event gets whatever its words, and is minus infinity for one that is hidden."""
+    visible = matcher.visible
     count = np.count_nonzero(visible)
     if count <= ALL_UP_TO:
         return Focus(len(visible), np.flatnonzero(visible))
     segments = np.array(transcript.segment, dtype=np.intp)
     best = np.concatenate(
         [
-            *_best_events(transcript, matcher, segments, bonus),
-            *_of_best_passages(transcript, matcher, bonus),
+            *_best_events(transcript, matcher, segments, bonus + _meaning(transcript, vector, bonus)),
+            *_of_best_passages(transcript, matcher, vector, bonus),
             _of_best_memories(memories, seen, bonus),
         ]
     )
@@ -52,8 +54,7 @@ def shortlist(
     return Focus(len(visible), rows, np.where(chosen[rows], 1.0, stride))
 
 
-def _best_events(transcript: Transcript, matcher: Matcher, segments: Column, bonus: Column) -> Iterator[Column]:
-    points = bonus + _meaning(transcript, matcher, bonus)
+def _best_events(transcript: Transcript, matcher: Matcher, segments: Column, points: Column) -> Iterator[Column]:
     coverage = _coverage(matcher, matcher.in_events, len(transcript))
     of_segments = _coverage(
         matcher, [Postings(segments[p.rows], p.counts) for p in matcher.in_events], transcript.segments
@@ -67,11 +68,13 @@ def _best_events(transcript: Transcript, matcher: Matcher, segments: Column, bon
             yield rows[highest(points[rows], PER_SIGNAL // 5)]
 
 
-def _of_best_passages(transcript: Transcript, matcher: Matcher, bonus: Column) -> Iterator[Column]:
+def _of_best_passages(
+    transcript: Transcript, matcher: Matcher, vector: Vector | None, bonus: Column
+) -> Iterator[Column]:
     if passages := transcript.passages:
         events, of_vector = np.array(passages.event), np.array(passages.of_vector)
         points = bonus[events] + _KEYWORDS * _coverage(matcher, matcher.in_passages, len(passages))
-        points[of_vector] += _meaning(passages.vectors, matcher, bonus[events[of_vector]])
+        points[of_vector] += _meaning(passages.vectors, vector, bonus[events[of_vector]])
         yield events[highest(points, PER_SIGNAL)]
 
 
@@ -80,8 +83,8 @@ def _of_best_memories(memories: Match, seen: Observations, bonus: Column) -> Col
     return seen.event[highest(points, PER_SIGNAL // 2)]
 
 
-def _meaning(vectors: Vectors, matcher: Matcher, bonus: Column) -> Column | float:
-    return 0 if matcher.vector is None else vectors.best_cosines(matcher.vector, NEAREST, bonus * _SPREAD) / _SPREAD
+def _meaning(vectors: Vectors, vector: Vector | None, bonus: Column) -> Column | float:
+    return 0 if vector is None else vectors.best_cosines(vector, NEAREST, bonus * _SPREAD) / _SPREAD
 
 
 def _coverage(matcher: Matcher, terms: Sequence[Postings], count: int) -> Column:

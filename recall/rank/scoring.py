@@ -9,8 +9,7 @@ from ...cognition.embedding.embedder import Vector
 from ...cognition.ranking.columns import Column, at, best_first, best_of_each
 from ...cognition.ranking.keywords import terms
 from ...cognition.ranking.passages import passage_spans
-from ...cognition.ranking.query import Query
-from ...cognition.ranking.ranker import Ranker, Scores, Weights
+from ...cognition.ranking.ranker import Asked, Ranker, Scores
 from ...schemas.memories import Memory
 from ..retrieve.candidates import Candidates
 
@@ -20,19 +19,10 @@ _SURROUNDINGS_SHARE = 0.3  # a memory stands alone, so its own words count most
 class Scoring:
     """It may fetch the documents of paged rows, so it runs in `Retriever.compute`."""
 
-    def __init__(self, candidates: Candidates, query: Query, vector: Vector | None, weights: Weights) -> None:
-        self.candidates, self.query = candidates, query
+    def __init__(self, candidates: Candidates, asked: Asked, vector: Vector | None) -> None:
+        self.candidates, self.query = candidates, asked.query
         index = self._index = candidates.index
-        ranker = Ranker(
-            index.transcript,
-            index.memories.texts,
-            index.observations,
-            query,
-            vector,
-            candidates.sources,
-            weights,
-            candidates.wanted_memories,
-        )
+        ranker = Ranker(asked, vector, index.memories.texts, index.observations, candidates.wanted_memories)
         self._ranker, self._matcher, self._relevance = ranker, ranker.matcher, ranker.relevance
         events, with_neighbours = ranker.events()
         self.events = events._replace(matched=events.matched & candidates.visible)

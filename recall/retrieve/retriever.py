@@ -22,7 +22,6 @@ T = TypeVar("T")
 
 _ATTEMPTS = 3
 _THREADS = 16  # most wait for the documents of paged rows
-_QUICK_UNITS = 4_000  # an index up to this size is searched in less time than a thread would cost the others
 
 
 class Retriever:
@@ -43,7 +42,7 @@ class Retriever:
 
     async def compute(self, index: UserIndex, work: Callable[[], T], *, is_brief: bool = True) -> T:
         """Run what looks at an index's documents. Those of paged rows can be fetched only from a thread."""
-        if is_brief and not index.is_paged and index.size <= _QUICK_UNITS:
+        if is_brief and index.is_small:
             return work()
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 

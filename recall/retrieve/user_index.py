@@ -29,6 +29,7 @@ from .pending_vectors import PendingVectors
 from .sources import Sources
 
 _EMPTY_INDEX_UNITS, _PAGED_ROWS_PER_UNIT = 10, 10
+_SMALL_UNITS = 4_000
 _SETTLED_SECONDS = 60  # by then, what was ingested or saved has its vector
 
 
@@ -64,6 +65,11 @@ class UserIndex:
             Space.CHAINS: self.chains.vectors,
             Space.MEMORIES: self.memories.vectors,
         }
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is searched so quickly that a thread would only cost time."""
+        return not self.is_paged and self.size <= _SMALL_UNITS
 
     @property
     def degraded(self) -> bool:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from memstream.cognition.ranking.keywords import query_terms, terms
 from memstream.cognition.ranking.observations import Observations
 from memstream.cognition.ranking.query import read_query
-from memstream.cognition.ranking.ranker import Ranker, Weights
+from memstream.cognition.ranking.ranker import Asked, Ranker, Weights
 from memstream.cognition.ranking.transcript import Texts, Transcript
 from memstream.ops.evaluation.datasets import Turn, as_events
 from support.samples import START
@@ -21,10 +21,8 @@ def ranked(texts, query, speakers=None, **weights):
     for event in as_events(turns):
         transcript.add(event, event.text)
     visible = np.ones(len(texts), dtype=bool)
-    asked = read_query(query, transcript.speakers, START)
-    scores, _ = Ranker(
-        transcript, Texts(2), Observations([], {}.__getitem__), asked, None, visible, Weights(**weights)
-    ).events()
+    asked = Asked(transcript, read_query(query, transcript.speakers, START), visible, Weights(**weights))
+    scores, _ = Ranker(asked, None, Texts(2), Observations([], {}.__getitem__)).events()
     return [texts[row] for row in np.argsort(-scores.points) if scores.matched[row]]
 
 

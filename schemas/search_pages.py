@@ -25,6 +25,7 @@ class SearchPage(Scoped):
     sources: str  # a digest of the documents that it was made from
     anchor: str  # names the document at `upto`, since the `seq` of an erased event can be given again
     content: str  # a digest of `data`, with that of its other pieces
+    size: int = 0  # of those together
     piece: int = 0  # a page that is too large for one document is stored as several
     pieces: int = 1
     data: bytes = b""

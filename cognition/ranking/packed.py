@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import compress
+from mmap import ACCESS_COPY, mmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,11 +68,12 @@ def _table(
 
 
 class Joiner:
-    """Appends the rows of one page after another. The buffers grow in place, so no history is ever held twice."""
+    """Appends the rows of one page after another, so that no history is ever held twice."""
 
-    def __init__(self, rows: np.dtype[Any], dimensions: int) -> None:
+    def __init__(self, rows: np.dtype[Any], dimensions: int, size: int) -> None:
+        """`size` is that of all the pages. The part of a buffer that is never written takes no memory."""
         self._row_type, self._dimensions, self._count = rows, dimensions, 0
-        self._buffers = [bytearray() for _ in range(5)]
+        self._buffers = [mmap(-1, size, access=ACCESS_COPY) for _ in range(5)]
         self._names: dict[str | None, int] = {}
         self._ids: list[str] = []
 
@@ -88,12 +90,13 @@ class Joiner:
         postings = move_postings(table.postings[rows != NOBODY], rows[rows != NOBODY])
         columns = own, table.codes[kept], postings, _move(table.labels, moved), _move(table.seen, moved)
         for buffer, column in zip(self._buffers, columns, strict=True):
-            buffer += column.tobytes()
+            buffer.write(column.tobytes())
         self._ids += compress(table.ids, kept.tolist())
         self._count += len(own)
 
     def finish(self) -> Packed:
-        table = _table(self._buffers, self._row_type, self._dimensions, list(self._names), self._ids)
+        written = [memoryview(buffer)[: buffer.tell()] for buffer in self._buffers]
+        table = _table(written, self._row_type, self._dimensions, list(self._names), self._ids)
         table.postings.sort()
         return table
 

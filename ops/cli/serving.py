@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import sys
 from functools import partial
 from typing import Annotated
 
@@ -78,6 +79,7 @@ async def api(env: Environment) -> None:
         log.warning("starting degraded, as %s", degraded)
     log.info("the API is at http://%s:%s", *listener.getsockname()[:2])
     interpreter.after_loading()
+    sys.setswitchinterval(0.001)  # or a context that is packed in a thread holds up each step of a search for 5 ms
     config = uvicorn.Config(
         create_app(retriever),
         log_config=None,

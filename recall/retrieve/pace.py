@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 
 from ...schemas.ids import User
 
-_FIRST_SECONDS, _SLICE_SECONDS, _WAIT_SECONDS = 0.02, 0.002, 0.006
+_FIRST_SECONDS, _SLICE_SECONDS, _WAIT_SECONDS = 0.01, 0.002, 0.012
+_LOOP_TURNS = 6  # that a request takes from its socket to its read, or back
 
 
 class Turns:
@@ -35,7 +36,8 @@ class Turns:
     async def give_way(self, user: User) -> None:
         """The wait is short, so that a load ends however many others read."""
         self._loading.add(user)
-        await asyncio.sleep(0)
+        for _ in range(_LOOP_TURNS):
+            await asyncio.sleep(0)
         if self._reads.keys() - self._loading:
             self._none_is_quick.clear()
             with suppress(TimeoutError):

@@ -40,7 +40,8 @@ async def load_pages(
     for kind, own in pages.items():
         if not own:
             continue
-        loaded[kind] = Paged([Joiner(rows, dimensions) for rows in ROW_TYPES[kind]], own[-1].upto)
+        size = sum(page.size for page in own)
+        loaded[kind] = Paged([Joiner(rows, dimensions, size) for rows in ROW_TYPES[kind]], own[-1].upto)
         for part in in_parts(own, _PAGES_PER_CALL):
             for data in await mongo.search_pages.data_of(user, part):
                 if data is None:

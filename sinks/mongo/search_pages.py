@@ -85,7 +85,7 @@ class SearchPages(Collection[SearchPage]):
     async def add(self, page: SearchPage, data: bytes) -> SearchPage:
         """`page` needs no id and no content."""
         parts = in_parts(data, _PIECE_BYTES)
-        page = page.model_copy(update={"content": sha256(data), "pieces": len(parts)})
+        page = page.model_copy(update={"content": sha256(data), "size": len(data), "pieces": len(parts)})
         pieces = [page.model_copy(update={"id": key, "piece": place}) for place, key in enumerate(piece_ids(page))]
         stored = {one.id: self._document(one) | {"data": part} for one, part in zip(pieces, parts, strict=True)}
         await self._write([ReplaceOne(with_id(key, page.user), one, upsert=True) for key, one in stored.items()])

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from ..schemas.api import Hit
 from ..schemas.base import utc_now
-from ..schemas.errors import BadInput, Outage
 from ..schemas.ids import User
 from ..schemas.internal import MemoriesRead, PagesDue, Recalled
 from ..schemas.topics import Topic
@@ -72,7 +71,7 @@ class Touches:
             messages, self._waiting = self._waiting, []
             try:
                 await self._publisher.publish(messages)
-            except (Outage, BadInput) as error:
+            except Exception as error:  # no read is waiting to be told
                 log.warning("a read was not counted: %s", error)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._closing.wait(), _PAUSE_SECONDS)

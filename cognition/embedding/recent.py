@@ -7,13 +7,15 @@ import numpy as np
 from cachetools import FIFOCache
 from numpy.typing import NDArray
 
+from ...schemas.base import in_parts
 from ..language.caches import clear_on_erasure
 from ..language.tidying import with_full_stop
 from .embedder import Embedder, Vector, unit
 
 # About 30,000 sentences for the default model. They must last from an event's arrival until its segment has closed.
 _KEPT_BYTES = 36_000_000
-_BYTES_PER_ENTRY, _LONGEST_TEXT = 450, 1_000
+_BYTES_PER_ENTRY, _LONGEST_TEXT = 450, 1_200
+_TEXTS_PER_PART = 256  # each part is kept as it comes, so that a retry after an endpoint's rate limit gets further
 
 
 class RecentVectors:
@@ -28,10 +30,11 @@ class RecentVectors:
         texts = [with_full_stop(text) for text in texts]
         with self._turn:
             found = {text: self._vectors[text] for text in texts if text in self._vectors}
-        if missing := [text for text in dict.fromkeys(texts) if text not in found]:
-            found |= zip(missing, self._embedder.embed(missing).astype(np.float16), strict=True)
+        missing = sorted((text for text in dict.fromkeys(texts) if text not in found), key=len)
+        for part in in_parts(missing, _TEXTS_PER_PART):
+            found |= zip(part, self._embedder.embed(part).astype(np.float16), strict=True)
             with self._turn:
-                self._vectors.update((text, found[text].copy()) for text in missing if len(text) <= _LONGEST_TEXT)
+                self._vectors.update((text, found[text].copy()) for text in part if len(text) <= _LONGEST_TEXT)
         return unit(np.array([found[text] for text in texts], dtype=np.float32))
 
     def clear(self) -> None:

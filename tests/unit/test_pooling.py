@@ -48,6 +48,22 @@ def test_a_longer_sentence_weighs_more(embedder):
     assert both @ each[0] > 0.9 > 0.5 > both @ each[1]
 
 
+def test_a_retry_keeps_what_was_embedded_before_the_failure():
+    class Limited(CountingEmbedder):
+        def embed(self, texts):
+            if len(self.texts) >= allowed:
+                raise ConnectionError("429")
+            return super().embed(texts)
+
+    pooled = for_stored_texts(model := Limited(WordEmbedder()))
+    texts, allowed = [f"Hive {number} swarmed. Queen {number} left." for number in range(256)], 1
+    with pytest.raises(ConnectionError):
+        pooled.embed(texts)
+    allowed = len(model.texts) + 1
+    assert len(pooled.embed(texts)) == 256
+    assert len(model.texts) == 512
+
+
 def test_a_sentence_is_embedded_again_only_after_an_erasure_or_when_the_cache_is_full(monkeypatch):
     monkeypatch.setattr(recent, "_KEPT_BYTES", 20_000)
     pooled = for_stored_texts(model := CountingEmbedder(WordEmbedder()))

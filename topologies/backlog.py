@@ -32,8 +32,8 @@ class Backlog:
     def __init__(self, batch_size: int) -> None:
         self._batch_size = batch_size
         self._queues: dict[TP, deque[Delivery]] = defaultdict(deque)
-        self._filled = asyncio.Event()
         self._added = asyncio.Event()
+        self._was_cleared = False
 
     def add_messages(self, messages: Iterable[Message]) -> None:
         self.add(Delivery(message, _record(message)) for message in messages)
@@ -41,9 +41,7 @@ class Backlog:
     def add(self, deliveries: Iterable[Delivery]) -> None:
         for delivery in deliveries:
             self._queues[delivery.tp].append(delivery)
-        if self._queues:
-            self._filled.set()
-            self._added.set()
+        self._added.set()
 
     def is_full(self, tp: TP) -> bool:
         """Return whether the partition has enough waiting for this batch and for a look at the next."""
@@ -53,8 +51,13 @@ class Backlog:
         """Return what `take` would give now."""
         return [delivery for tp, share in self._shares().items() for delivery in islice(self._queues[tp], share)]
 
-    async def wait_for_any(self) -> None:
-        await self._filled.wait()
+    async def wait_for_any(self) -> bool:
+        """Return True when a message is waiting, or False as soon as the backlog has been cleared."""
+        while not (self._queues or self._was_cleared):
+            self._added.clear()
+            await self._added.wait()
+        was_cleared, self._was_cleared = self._was_cleared, False
+        return not was_cleared
 
     async def wait_for_batch(self, seconds: float) -> None:
         """Return once a whole batch is waiting, or after `seconds`."""
@@ -64,21 +67,19 @@ class Backlog:
                     self._added.clear()
                     await self._added.wait()
 
-    async def take(self) -> list[Delivery]:
-        await self._filled.wait()
+    def take(self) -> list[Delivery]:
         batch = []
         for tp, share in self._shares().items():
             queue = self._queues.pop(tp)
             batch += [queue.popleft() for _ in range(share)]
             if queue:
                 self._queues[tp] = queue  # last in line, for when there are more partitions than places
-        if not self._queues:
-            self._filled.clear()
         return batch
 
     def clear(self) -> None:
         self._queues.clear()
-        self._filled.clear()
+        self._was_cleared = True
+        self._added.set()
 
     def _shares(self) -> dict[TP, int]:
         """Share the batch equally between partitions, and give what a short queue leaves to the longer ones."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
 
+from ..cognition.language.caches import clear_text_caches
 from ..schemas.settings import Settings
 from ..sinks.kafka.connection import bootstrap_servers, tls_context
 from ..sinks.kafka.oauth import token_provider
@@ -77,12 +78,16 @@ class StageApp:
         started = 0.0
         try:
             while True:
-                await self._backlog.wait_for_any()
+                if not await self._backlog.wait_for_any():
+                    # The users may be going to another process, and this one would not hear of their erasure.
+                    self._stage.drop_caches()
+                    clear_text_caches()
+                    continue
                 # A slow stage works on a batch's records side by side, so it gains by waiting for a few more.
                 gap = started + _BATCH_GAP_SECONDS - time.monotonic()
                 await self._backlog.wait_for_batch(_SLOW_BATCH_WAIT_SECONDS if self._stage.batch_limit else gap)
                 started = time.monotonic()
-                await self._handle(await self._backlog.take())
+                await self._handle(self._backlog.take())
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise

@@ -68,6 +68,7 @@ class ChainBreak(DispatchingStage):
     def drop_caches(self) -> None:
         self._vectors.drop_caches()
         self._threads.drop_caches()
+        self._prefetcher.expect()
 
     async def _reconcile_vectors(self, user: User) -> None:
         await VectorIndex(Space.PASSAGES, self._stores, self._encoder).reconcile(user)
@@ -75,7 +76,6 @@ class ChainBreak(DispatchingStage):
 
     async def _erase(self, tombstone: Tombstone, _: Purge) -> list[Outgoing]:
         self.drop_caches()
-        self._prefetcher.expect()
         await erase_events(tombstone, self._stores, self._mirroring)
         return []
 

@@ -11,6 +11,7 @@ import pytest
 from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import GroupAuthorizationFailedError, RequestTimedOutError
 
+from memstream.cognition.language.text import words
 from memstream.ops.local.processes import free_port
 from memstream.schemas.errors import Outage
 from memstream.schemas.topics import Job, StageName
@@ -106,6 +107,15 @@ async def test_a_rebalance_in_an_outage_commits_nothing_and_the_batch_comes_agai
     assert list(dict.fromkeys(first.seen)) == values
     assert first.forgot >= 2
     assert rig.messages("dead-letters") == []
+
+
+async def test_a_rebalance_drops_what_is_cached_though_no_record_follows(rig):
+    stage = Recorder()
+    async with running(rig, stage):
+        dropped, said = stage.forgot, words("I keep bees")
+        async with running(rig, Recorder()):
+            await eventually(lambda: stage.forgot > dropped)
+    assert words("I keep bees") is not said
 
 
 async def test_records_that_are_dropped_in_a_rebalance_come_again_though_nothing_is_committed_yet(rig, monkeypatch):

@@ -12,25 +12,25 @@ def messages(partitions):
     return [SimpleNamespace(tp=tp, offset=offset) for offset, tp in enumerate(partitions)]
 
 
-async def test_a_flood_leaves_room_for_the_other_partitions():
+def test_a_flood_leaves_room_for_the_other_partitions():
     backlog = Backlog(10)
     backlog.add(messages(["flood"] * 50 + ["busy"] * 20 + ["quiet"]))
     assert [backlog.is_full(tp) for tp in ("flood", "quiet", "absent")] == [True, False, False]
-    assert Counter(message.tp for message in await backlog.take()) == {"quiet": 1, "busy": 4, "flood": 5}
+    assert Counter(message.tp for message in backlog.take()) == {"quiet": 1, "busy": 4, "flood": 5}
 
 
 @given(st.lists(st.integers(0, 6), max_size=60), st.integers(1, 8))
 def test_every_message_comes_once_in_its_partitions_order_and_batches_are_full(partitions, size):
-    async def drain():
+    def drain():
         backlog, batches = Backlog(size), []
         backlog.add(sent)
         while foreseen := backlog.peek():
-            batches.append(await backlog.take())
+            batches.append(backlog.take())
             assert batches[-1] == foreseen
         return batches
 
     sent = messages(partitions)
-    batches = asyncio.run(drain())
+    batches = drain()
     taken = [message for batch in batches for message in batch]
     assert sorted(taken, key=lambda message: message.tp) == sorted(sent, key=lambda message: message.tp)
     assert {len(batch) for batch in batches[:-1]} <= {size}
@@ -45,4 +45,4 @@ async def test_the_wait_for_a_batch_ends_when_one_is_whole():
     assert not waiting.done()
     backlog.add(messages(["a"]))
     await waiting
-    assert len(await backlog.take()) == 3
+    assert len(backlog.take()) == 3

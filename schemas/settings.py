@@ -187,7 +187,7 @@ class Settings(ApiSettings):
     partitions: PositiveInt = 4
     replication: PositiveInt = 1
     retention_hours: PositiveFloat = 168
-    processes: NonNegativeInt = 0  # 0 lets the worker choose
+    processes: Annotated[int, Field(ge=0, le=256)] = 0  # 0 lets the worker choose
     batch_size: PositiveInt = 256
     failures_before_stop: NonNegativeInt = 10
     session_timeout_seconds: float = Field(15, ge=1, le=300)

@@ -53,6 +53,8 @@ class _Parent:
             # As with one process, nothing is logged and no port is open until the set-up has been checked.
             await asyncio.wait([starts, stopping, *endings], return_when=asyncio.FIRST_COMPLETED)
             start_logging(settings)
+            if len(self._children) > settings.partitions:
+                log.warning("only %d of the processes get work, one for each partition", settings.partitions)
             if starts.done():
                 async with serve_health(self, settings):
                     await asyncio.wait([stopping, *endings], return_when=asyncio.FIRST_COMPLETED)

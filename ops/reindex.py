@@ -64,7 +64,7 @@ class _Rebuild:
         user, stores, self.vectors = self.user, self.stores, 0
         for space in Space:
             self.vectors += await VectorIndex(space, stores, self.encoder).reconcile(user, self._count_events)
-        await PageWriter(user, stores).rebuild()
+        await PageWriter(user, stores, self.encoder).rebuild()
         await restore_graph(user, stores)
         if stores.settings.redis_mirror:
             for window in await stores.mongo.events.windows_of(user):

@@ -98,6 +98,7 @@ class PagesDue(Scoped):
     """The user may have enough new documents for further search pages."""
 
     kind: Literal["pages"] = "pages"
+    after_sweep: bool = False  # a memory with a key has expired, and a page may hold that key
 
 
 class Tick(Model):

@@ -14,17 +14,18 @@ from ..schemas.settings import Settings
 from .blobs import read_whole_text
 from .spaces import Passage, Space
 from .stores import Stores
+from .vectors import Encoder
 
 
 def page_layout(settings: Settings) -> str:
     return f"{FORMAT} {settings.embedding_dimensions} {model_name(settings)}"
 
 
-async def pack_page(user: User, kind: PageKind, ids: Sequence[str], stores: Stores) -> list[Packed] | None:
-    """Return None if an event's vector is not stored yet, or is lost."""
+async def pack_page(user: User, kind: PageKind, ids: Sequence[str], stores: Stores, encoder: Encoder) -> list[Packed]:
     mongo, dimensions = stores.mongo, stores.settings.embedding_dimensions
     if kind == "events":
-        return await _pack_events(sorted((await mongo.events.get(user, ids)).values(), key=lambda e: e.seq), stores)
+        events = sorted((await mongo.events.get(user, ids)).values(), key=lambda event: event.seq)
+        return await _pack_events(events, stores, encoder)
     if kind == "memories":
         memories = list((await mongo.memories.get(user, ids)).values())
         vectors = await stores.milvus.find(Space.MEMORIES, [Passage.of(m) for m in memories if m.has_vector])
@@ -36,25 +37,22 @@ async def pack_page(user: User, kind: PageKind, ids: Sequence[str], stores: Stor
     return await asyncio.to_thread(pack_chains, chains, event_ids, vectors, dimensions)
 
 
-async def _pack_events(events: Sequence[Event], stores: Stores) -> list[Packed] | None:
+async def _pack_events(events: Sequence[Event], stores: Stores, encoder: Encoder) -> list[Packed]:
     dimensions = stores.settings.embedding_dimensions
-    vectors = await stores.milvus.find(Space.EVENTS, list(map(Passage.of, events)))
-    if not await _are_archived([event for event in events if event.key not in vectors], stores):
-        return None
     transcript, texts = Transcript(dimensions), [await read_whole_text(stores.blobs, event) for event in events]
     await asyncio.to_thread(lambda: list(map(transcript.add, events, texts)))
-    wanted: dict[int, Passage] = {}
+    passages: dict[int, Passage] = {}
     for row, event in enumerate(events):
-        if event.key in vectors and (parts := transcript.embedded_passages(row)):
-            wanted.update(zip(parts, Passage.within(event, parts.values()), strict=True))
-    found = await stores.milvus.find(Space.PASSAGES, list(wanted.values()))
-    of_passages: dict[int, Vector] = {row: found[one.key] for row, one in wanted.items() if one.key in found}
+        parts = transcript.embedded_passages(row)
+        passages.update(zip(parts, Passage.within(event, parts.values()), strict=True))
+    vectors = await _vectors(Space.EVENTS, list(map(Passage.of, events)), stores, encoder)
+    found = await _vectors(Space.PASSAGES, list(passages.values()), stores, encoder)
+    of_passages = {row: found[passage.key] for row, passage in passages.items()}
     return await asyncio.to_thread(pack_events, transcript, vectors, of_passages, dimensions)
 
 
-async def _are_archived(events: Sequence[Event], stores: Stores) -> bool:
-    users, mongo = {event.user for event in events}, stores.mongo
-    chains = await mongo.chains.get(users, {event.chain_id for event in events if event.chain_id})
-    segments = await mongo.segments.get(users, {e.segment_id for e in events if e.segment_id and not e.chain_id})
-    archived = {key for key, subject in (chains | segments).items() if subject.status == "archived"}
-    return all((event.chain_id or event.segment_id) in archived for event in events)
+async def _vectors(space: Space, passages: Sequence[Passage], stores: Stores, encoder: Encoder) -> dict[str, Vector]:
+    """Embed what Milvus lacks, as it lacks an archived event. The page is not written again when that is revived."""
+    found = await stores.milvus.find(space, passages)
+    embedded = await encoder.embed(passage.text for passage in passages if passage.key not in found)
+    return {passage.key: found[passage.key] if passage.key in found else embedded[passage.text] for passage in passages}

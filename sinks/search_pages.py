@@ -1,4 +1,4 @@
-"""Writes the search pages of a user with a long history. They derive from MongoDB and Milvus, and hold no text."""
+"""Writes the search pages of a user with a long history. They derive from MongoDB and Milvus."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,7 @@ from ..schemas.settings import Settings
 from .mongo.search_pages import Source, as_mark, digest_of, piece_ids
 from .page_contents import pack_page, page_layout
 from .stores import Stores
+from .vectors import Encoder
 
 _PAGES_IN_LIMIT = 20  # a page has this share of the events that are held whole
 _PAGES_AT_ONCE = 10  # of each kind, so that an erasure does not wait long behind them
@@ -48,8 +49,8 @@ def stretches(pages: Sequence[SearchPage], sources: list[Source], most: int) -> 
 class PageWriter:
     """A page is written before those that it replaces are deleted, so a reader always finds one for each position."""
 
-    def __init__(self, user: User, stores: Stores) -> None:
-        self._user, self._stores, self._pages = user, stores, stores.mongo.search_pages
+    def __init__(self, user: User, stores: Stores, encoder: Encoder) -> None:
+        self._user, self._stores, self._encoder, self._pages = user, stores, encoder, stores.mongo.search_pages
         self._rows, self._layout = page_rows(stores.settings), page_layout(stores.settings)
 
     async def extend(self) -> bool:
@@ -97,9 +98,7 @@ class PageWriter:
             sources = await self._pages.sources(self._user, kind, after, self._rows)
             if not sources or (len(sources) < self._rows and not (kind == "chains" and await self._has_grown(after))):
                 return False
-            if not (page := await self._write(kind, after, sources[-1].position, sources)):
-                return False
-            pages.append(page)
+            pages.append(await self._write(kind, after, sources[-1].position, sources))
         return True
 
     async def _has_grown(self, after: int) -> bool:
@@ -111,16 +110,13 @@ class PageWriter:
         for run in stretches(pages, await self._pages.sources(self._user, kind), self._rows):
             if run.is_current and not everything:
                 renewed += run.pages
-            elif page := await self._write(kind, run.pages[0].after, run.pages[-1].upto, run.sources):
-                renewed.append(page)
-                await self._keep_only({kind: [page]}, run.pages)
             else:
-                break
+                renewed.append(await self._write(kind, run.pages[0].after, run.pages[-1].upto, run.sources))
+                await self._keep_only({kind: renewed[-1:]}, run.pages)
         return renewed
 
-    async def _write(self, kind: PageKind, after: int, upto: int, sources: Sequence[Source]) -> SearchPage | None:
-        if not (tables := await pack_page(self._user, kind, [source.id for source in sources], self._stores)):
-            return None
+    async def _write(self, kind: PageKind, after: int, upto: int, sources: Sequence[Source]) -> SearchPage:
+        tables = await pack_page(self._user, kind, [source.id for source in sources], self._stores, self._encoder)
         anchor = sources[-1].mark if sources and sources[-1].position == upto else ""
         about = {"kind": kind, "layout": self._layout, "after": after, "upto": upto, "rows": len(sources)}
         page = SearchPage(**self._user._asdict(), **about, id="", content="", sources=digest_of(sources), anchor=anchor)

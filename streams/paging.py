@@ -14,8 +14,9 @@ from .record import Record
 _DOCUMENTS_PER_MESSAGE = 5  # roughly, of those that a message other than an event changes
 
 
-def ask_for_pages(users: Iterable[User]) -> list[Outgoing]:
-    return [Outgoing(Topic.TO_BLOBS, PagesDue(**user._asdict()), user) for user in dict.fromkeys(users)]
+def ask_for_pages(users: Iterable[User], *, after_sweep: bool = False) -> list[Outgoing]:
+    due = (PagesDue(**user._asdict(), after_sweep=after_sweep) for user in dict.fromkeys(users))
+    return [Outgoing(Topic.TO_BLOBS, message, message.user) for message in due]
 
 
 def users_to_page(records: Sequence[Record], settings: Settings) -> Iterable[User]:

@@ -47,7 +47,7 @@ class Comparison:
         """Return, by key, everybody of whom a derived store holds something."""
         await self._list_vectors()
         keys = (await blob_user_keys(self.stores)).union(*self._with_vectors.values())
-        named = await self.stores.graph.users() | self._marked.keys()
+        named = await self.stores.graph.users() | await self.stores.mongo.search_pages.owners() | self._marked.keys()
         return {key: Owner(key) for key in keys} | {user.key: Owner(user.key, user) for user in named}
 
     async def before_look(self, owners: Collection[Owner]) -> None:
@@ -105,7 +105,7 @@ class Comparison:
             for space in Space if by_store[Store.MILVUS] or by_store[Store.BLOBS] else ():
                 await VectorIndex(space, stores, self.encoder).reconcile(user)
             if by_store[Store.PAGES]:
-                await PageWriter(user, stores).rebuild()
+                await PageWriter(user, stores, self.encoder).rebuild()
             if by_store[Store.GRAPH]:
                 await restore_graph(user, stores)
             if by_store[Store.REDIS]:

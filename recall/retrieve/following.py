@@ -1,6 +1,7 @@
 """Keeps one index in step with MongoDB. Every read first takes a stamp, so the index is never stale."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,10 +24,12 @@ from ...sinks.stores import Stores
 from ..touches import Touches
 from .fetching import Documents
 from .pace import Pace
-from .paged import Paged, Pages, load_pages
+from .paged import DamagedPage, Paged, Pages, load_pages
 from .pending_vectors import GRACE_SECONDS
 from .sources import Sources
 from .user_index import UserIndex, View
+
+log = logging.getLogger(__name__)
 
 Tracked = TypeVar("Tracked", Chain, Segment, Memory)
 
@@ -47,6 +50,7 @@ class Follower:
         self.lock = asyncio.Lock()  # held from the refresh to the end of the read
         self.erasures = erasures_of([])  # as they were when the index was last emptied
         self._mongo, self._settings, self._sources, self._touches = stores.mongo, stores.settings, sources, touches
+        self._damaged: set[str] = set()  # the ids of pages
         self._empty()
 
     def _empty(self) -> None:
@@ -57,7 +61,8 @@ class Follower:
         self._short_term: set[str] = set()
         self._paged_upto: dict[PageKind, int] = {}
         self._next_look = self._settings.search_whole_events  # when so many documents are held, for newer pages
-        self._seq, self._chain_mark, self._memory_mark, self._segment_mark = 0, NEVER, NEVER, NEVER
+        self._seq = self._stamped_seq = 0  # of the last event that was read, and of the last in any scope
+        self._chain_mark, self._memory_mark, self._segment_mark = NEVER, NEVER, NEVER
 
     def _documents(self) -> Documents:
         return Documents(self.user, self._mongo, self._sources)
@@ -98,11 +103,12 @@ class Follower:
 
     async def _pages(self) -> Pages:
         pages = self._mongo.search_pages
-        return await pages.usable(await pages.heads(self.user), page_layout(self._settings))
+        sound = [head for head in await pages.heads(self.user) if head.id not in self._damaged]
+        return await pages.usable(sound, page_layout(self._settings))
 
     async def _has_outgrown(self, stamp: Stamp) -> bool:
         """Return whether much would be held whole that pages now cover."""
-        held, most = self._held() + stamp.seq - self._seq, self._settings.search_whole_events
+        held, most = self._held() + stamp.seq - self._stamped_seq, self._settings.search_whole_events
         if self.index.is_paged and time.time() - self._refreshed_at > GRACE_SECONDS:  # a job may have saved them all
             held += await self._mongo.chains.count_changed(self.user, self._chain_mark, most)
             held += await self._mongo.memories.count_changed(self.user, self._memory_mark, most)
@@ -120,7 +126,12 @@ class Follower:
         self._empty()
         paged, dimensions = None, self._settings.embedding_dimensions
         for _ in range(_LOAD_ATTEMPTS):
-            if (paged := await load_pages(*self.view, await self._pages(), self._mongo, dimensions, pace)) is not None:
+            try:
+                paged = await load_pages(*self.view, await self._pages(), self._mongo, dimensions, pace)
+            except DamagedPage as damaged:
+                log.warning("a search page is damaged, so reads load more slowly: run `memstream verify --repair`")
+                self._damaged.add(damaged.page_id)
+            if paged is not None:
                 break
         if paged is None:
             raise Outage("mongo", "this user's search pages are being replaced")
@@ -162,7 +173,8 @@ class Follower:
                 add(item)  # pyright: ignore[reportArgumentType]
                 await pace.step()
         self._chain_mark, self._memory_mark, self._segment_mark = chain_mark, memory_mark, segment_mark
-        self._seq, self._is_loaded, index.chains_changed_at = max(self._seq, stamp.seq), True, chain_mark.time
+        # `_seq` does not follow the stamp, whose last events may be erased by now, and their numbers given again.
+        self._stamped_seq, self._is_loaded, index.chains_changed_at = stamp.seq, True, chain_mark.time
         await self._drop_swept(keyed_too=keyed_count not in (None, len(index.memories.keyed)))
         most = _PAGES_BEHIND * page_rows(self._settings) if is_first else self._settings.search_whole_events
         if self._held() > most and self._is_long(stamp):

@@ -12,7 +12,7 @@ from ...cognition.ranking.labels import label
 from ...cognition.ranking.packed import Joiner, Packed, from_bytes
 from ...cognition.ranking.pages import ROW_TYPES
 from ...schemas.base import in_parts
-from ...schemas.ids import User
+from ...schemas.ids import User, sha256
 from ...schemas.search_pages import PageKind, SearchPage
 from ...sinks.mongo import Mongo
 from .pace import Pace
@@ -20,6 +20,12 @@ from .pace import Pace
 _PAGES_PER_CALL = 16
 
 Pages = dict[PageKind, list[SearchPage]]
+
+
+class DamagedPage(Exception):
+    def __init__(self, page_id: str) -> None:
+        super().__init__(page_id)
+        self.page_id = page_id
 
 
 class Paged(NamedTuple):
@@ -43,9 +49,11 @@ async def load_pages(
         size = sum(page.size for page in own)
         loaded[kind] = Paged([Joiner(rows, dimensions, size) for rows in ROW_TYPES[kind]], own[-1].upto)
         for part in in_parts(own, _PAGES_PER_CALL):
-            for data in await mongo.search_pages.data_of(user, part):
+            for page, data in zip(part, await mongo.search_pages.data_of(user, part), strict=True):
                 if data is None:
                     return None
+                if sha256(data) != page.content:
+                    raise DamagedPage(page.id)
                 for joiner, table in zip(
                     loaded[kind].tables, from_bytes(data, ROW_TYPES[kind], dimensions), strict=True
                 ):

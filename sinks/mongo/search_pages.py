@@ -98,6 +98,11 @@ class SearchPages(Collection[SearchPage]):
             keys = await self._collection.distinct("userKey", owned_by(by_key.values())) if by_key else []
         return [by_key[key] for key in keys]
 
+    async def owners(self) -> set[User]:
+        steps = [{"$group": {"_id": {name: f"${name}" for name in User._fields}}}]
+        with guard():
+            return {User(**row["_id"]) async for row in self._collection.aggregate(steps)}
+
     async def count_sources(self, user: User, kind: PageKind, most: int = 0) -> int:
         with guard():
             collection = self._collection.database[_COLLECTIONS[kind]]

@@ -25,7 +25,7 @@ async def erase_blobs(
 ) -> list[Outgoing]:
     mongo, user = stores.mongo, tombstone.user
     await stores.check_blob_identity()
-    await PageWriter(user, stores).renew()
+    await PageWriter(user, stores, encoder).renew()
     # Orphans go first, as a full store has no room for new bundles until then.
     unclaimed = await _delete_orphans(tombstone, stores)
     # Formation and this stage may have restored a revived chain's vectors since chain-break deleted them.

@@ -30,8 +30,10 @@ class BlobSink(DispatchingStage):
 
     async def _write_pages(self, run: Run[PagesDue]) -> list[Outgoing]:
         """What is left for a user queues behind the messages that have come meanwhile."""
-        users = dict.fromkeys(message.user for message in run.messages)
-        return ask_for_pages([user for user in users if await PageWriter(user, self._stores).extend()])
+        writers = {due.user: PageWriter(due.user, self._stores, self._encoder) for due in run.messages}
+        for user in {due.user for due in run.messages if due.after_sweep}:
+            await writers[user].renew()
+        return ask_for_pages([user for user, writer in writers.items() if await writer.extend()])
 
     async def _on_archived(self, message: ChainResult | SegmentResult) -> list[Outgoing]:
         subject = await self._read(message)

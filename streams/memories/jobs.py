@@ -14,6 +14,7 @@ from ...schemas.topics import StageName
 from ...sinks.kafka.publisher import Outgoing
 from ...sinks.mongo.collection import Page
 from ...sinks.stores import Stores
+from ..paging import ask_for_pages
 from ..stage import count_decision
 from .graph import analyse_user
 from .loading import Draft, Needs
@@ -49,6 +50,7 @@ class Jobs:
 
     async def sweep(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
         mongo, cause = self.stores.mongo, Cause(tick.id, tick.now)
+        lost_keys: list[User] = []
         for user in users:
             due = [
                 row.id for row in await mongo.memories.to_sweep(user, tick.now, self.stores.settings.promotion_reads)
@@ -57,12 +59,13 @@ class Jobs:
                 memories = loaded[user]
                 await _promote(memories, due, cause, self.repository)
                 if expired := [key for key, row in memories.rows.items() if row.expired(tick.now)]:
+                    lost_keys += [user for key in expired if memories.rows[key].key]
                     await mongo.audits.delete_from(user, dict.fromkeys(expired, 0))
                     memories.remove(expired, cause)
                     count_decision(StageName.GRAPH, "swept", len(expired))
-        return await self.repository.announce(None, [tick.id]) + (
-            [] if tick.after else await sweep_tombstones(tick, self.stores)
-        )
+        messages = await self.repository.announce(None, [tick.id])
+        messages += ask_for_pages(await mongo.search_pages.users_among(lost_keys), after_sweep=True)
+        return messages + ([] if tick.after else await sweep_tombstones(tick, self.stores))
 
     async def decay(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
         return await self._change(tick, users, partial(asyncio.to_thread, decay))

@@ -1,13 +1,16 @@
 """A long history is read from search pages, and answers as it would if it were held whole."""
 
+from datetime import timedelta
+
 import pytest
 
 from memstream.cognition.ranking import shortlist
 from memstream.ops.reindex import reindex
 from memstream.ops.verifying.run import verify
 from memstream.recall.retrieve.retriever import Retriever
+from memstream.schemas.base import utc_now
 from memstream.schemas.ids import User
-from memstream.schemas.topics import StageName, Topic
+from memstream.schemas.topics import Job, StageName, Topic
 from memstream.sinks.mongo import search_pages
 from memstream.sinks.search_pages import PageWriter
 from memstream.sinks.vectors import Encoder
@@ -121,19 +124,42 @@ async def test_an_erasure_is_obeyed_before_it_reaches_the_pages_and_then_reaches
     audit_pages(rig, "ana")
     assert not (await verify(pump.stores, Encoder(None), caught_up)).differences
 
+    pages = list(rig.mongo.search_pages.find())
     await pump.command("erase", "ana")
     assert (rig.find("search_pages"), await reader.search("Postgres")) == ([], [])
+
+    rig.mongo.search_pages.insert_many(pages)  # as a former owner might have, late
+    report = await verify(pump.stores, Encoder(steady), caught_up, repair=True)
+    assert ({(tally.store, tally.kind) for tally in report.repaired}, report.differences) == ({("pages", "stray")}, [])
+    assert rig.find("search_pages") == []
+
+
+async def test_a_page_loses_a_swept_key_and_keeps_the_meaning_of_what_is_archived(history, steady):
+    rig, pump = history
+    await pump.command("remember", "ana", content="The spare is under the mat", key="spare-key", ttl=60)
+    for number in range(5):
+        await pump.command("remember", "ana", content=f"Drawer {number} is pine", key=f"drawer/{number}")
+    pump.tick(Job.ARCHIVE, utc_now() + timedelta(days=400))
+    await pump.run()
+    await reindex(pump.stores, Encoder(steady))
+    assert any(b"spare-key" in page["data"] for page in rig.find("search_pages"))
+    assert (await first(Reader(pump, steady, "ana"), "who gave me music lessons?")).id == "e-6"
+
+    pump.tick(Job.SWEEP, utc_now() + timedelta(days=1))
+    await pump.run()
+    assert not any(b"spare-key" in page["data"] for page in rig.find("search_pages"))
 
 
 async def test_pages_outlast_a_replay_and_are_verified_and_rebuilt(history, steady, monkeypatch):
     rig, pump = history
-    await PageWriter(ANA, pump.stores).extend()
+    await PageWriter(ANA, pump.stores, Encoder(steady)).extend()
     stored = rig.find("search_pages")
     pump.committed[Topic.TO_BLOBS] = 0
     await pump.run()
     assert rig.find("search_pages") == stored
 
     rig.mongo.search_pages.update_one({"kind": "events", "after": 5}, {"$set": {"data": b"damaged"}})
+    assert (await first(Reader(pump, steady, "ana"), "qx5512")).id == "e-5"
     monkeypatch.setattr(search_pages, "_PIECE_BYTES", 1_500)
     report = await verify(pump.stores, Encoder(steady), caught_up, repair=True)
     assert ([(tally.store, tally.kind) for tally in report.repaired], report.differences) == ([("pages", "wrong")], [])

@@ -1,8 +1,10 @@
 """What a read costs the stores."""
 
+from unittest.mock import AsyncMock
+
 from memstream.recall.touches import Touches
 from memstream.schemas.ids import User
-from memstream.schemas.topics import Topic
+from memstream.schemas.topics import StageName, Topic
 from support.conversations import say
 from support.recalling import Reader
 
@@ -53,3 +55,16 @@ async def test_reads_are_sent_together_and_none_is_lost_at_a_stop():
     assert not batches
     await touches.close()
     assert batches == [[["a"]], [["b"], ["c"]]]
+
+
+async def test_an_early_stamp_hides_no_event_that_takes_an_erased_number(pump, reader, user, monkeypatch):
+    await pump.ingest(say(user, "one two", "three four", "five six"))
+    pump.publish([{"type": "erase", "user_id": user, "event_id": "e-2"}], Topic.COMMANDS)
+    await pump.run(skip=[StageName.CHAIN_BREAK])
+    early = await pump.stores.mongo.stamps.read(User("default", user), None)
+    await pump.run()
+    with monkeypatch.context() as patch:  # as for a read that had to wait for its turn
+        patch.setattr(pump.stores.mongo.stamps, "read", AsyncMock(return_value=early))
+        await reader.search("two")
+    await pump.ingest([{"user_id": user, "event_id": "new", "content": "The ferry leaves at noon"}])
+    assert (await reader.search("ferry", kinds=["event"]))[0].id == "new"

@@ -27,6 +27,7 @@ from typer.testing import CliRunner
 from memstream import client
 from memstream.ops.cli.main import app as command_line
 from memstream.recall.http.app import create_app
+from memstream.recall.touches import Touches
 from memstream.schemas import metrics
 from memstream.schemas.results import TOPIC_MODELS
 from memstream.schemas.settings import Settings
@@ -98,7 +99,8 @@ def _default_settings():
 @cache
 def _api():
     """Describing the API calls no store, and the stores connect only when they are first used."""
-    return create_app(SimpleNamespace(stores=Stores(_default_settings())))
+    stores = Stores(_default_settings())
+    return create_app(SimpleNamespace(stores=stores, touches=Touches(stores.publisher)))
 
 
 def routes():

@@ -16,7 +16,7 @@ NEARLY_INSIDE = 0.5  # the fit from which a text counts as one of the query's pe
 
 _KEYWORD_SHARE = 0.4
 _COSINE_PER_COVERAGE = 0.6  # where there is no vector, as after archiving, keywords stand in for it
-_LOWEST_BAR, _RISE, _HIGHEST_BAR = 0.25, 0.045, 0.6
+_LOWEST_BAR, _RISE, _HIGHEST_BAR = 0.25, 0.048, 0.6
 _INSIDE_PERIOD, _OUTSIDE_PERIOD = 0.6, 1.2  # factors of the bar
 # To name somebody who speaks in a history is itself a sign that it is the right place to look.
 _KNOWN, _KNOWN_OF_SPEAKER, _NEARLY_KNOWN = 1, 0.75, 0.65

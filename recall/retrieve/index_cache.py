@@ -11,6 +11,7 @@ from ...cognition.language.caches import clear_text_caches
 from ...schemas.erasure import Tombstone
 from ...schemas.errors import Outage
 from ...schemas.ids import User
+from ...schemas.settings import Settings
 from ...sinks.mongo.stamps import Stamp
 from ...sinks.stores import Stores
 from ..touches import Touches
@@ -23,8 +24,16 @@ from .user_index import UserIndex, View
 
 _ERASURE_CHECK_SECONDS = 30
 _REMEMBERED_REQUESTS = 2_000
+_BYTES_PER_UNIT = 9_000  # measured, for a short event or a memory that is held whole
 
 Asked = tuple[User, frozenset[str]]  # with the scopes that a read names
+
+
+def cache_units(settings: Settings) -> int:
+    """A size that was given in events holds, however much RAM it takes."""
+    if "search_cache_events" in settings.model_fields_set:
+        return settings.search_cache_events
+    return settings.search_cache_mb * 10**6 // _BYTES_PER_UNIT
 
 
 class IndexCache:
@@ -107,7 +116,7 @@ class IndexCache:
             size = follower.index.size + follower.index.documents.units
             self._followers[follower.view] = follower, size
             self._total_size += size - counted
-        while self._total_size > self._stores.settings.search_cache_events and len(self._followers) > 1:
+        while self._total_size > cache_units(self._stores.settings) and len(self._followers) > 1:
             _, (_, size) = self._followers.popitem(last=False)
             self._total_size -= size
             self._has_evicted = True

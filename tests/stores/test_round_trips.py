@@ -2,11 +2,15 @@
 
 from unittest.mock import AsyncMock
 
+import pytest
+
+from memstream.recall.retrieve.index_cache import cache_units
 from memstream.recall.touches import Touches
 from memstream.schemas.ids import User
 from memstream.schemas.topics import StageName, Topic
 from support.conversations import say
 from support.recalling import Reader
+from support.samples import settings
 
 
 async def test_one_round_trip_tells_a_read_that_nothing_has_changed(new_pump, steady):
@@ -68,3 +72,15 @@ async def test_an_early_stamp_hides_no_event_that_takes_an_erased_number(pump, r
         await reader.search("two")
     await pump.ingest([{"user_id": user, "event_id": "new", "content": "The ferry leaves at noon"}])
     assert (await reader.search("ferry", kinds=["event"]))[0].id == "new"
+
+
+@pytest.mark.parametrize(
+    ("given", "units"),
+    [
+        ({}, 20_000),
+        ({"search_cache_mb": 900}, 100_000),
+        ({"search_cache_mb": 9, "search_cache_events": 100_000}, 100_000),
+    ],
+)
+def test_the_cache_is_sized_in_megabytes_unless_a_number_of_events_is_given(given, units):
+    assert cache_units(settings(**given)) == units

@@ -60,6 +60,7 @@ LONG = Plan(
         "MEMSTREAM_SESSION_TIMEOUT_SECONDS": 6,
         "MEMSTREAM_STORE_TIMEOUT_SECONDS": 10,
         "MEMSTREAM_EMBEDDER_THREADS": 1,
+        "MEMSTREAM_SEARCH_WHOLE_EVENTS": 400,  # so that its users come to have search pages
     },
     # Replicating the memories' writes takes most of the run's time, and these make fewer for each event.
     turns_in_a_row=20,

@@ -41,7 +41,7 @@ async def explain_event(stores: Stores, user: User, event_id: str) -> Explanatio
     if found.segment and (key := found.segment.chain_id):
         found.chain = await mongo.chains.one(user, key)
         found.heat = found.chain and heat(found.chain, utc_now(), stores.settings)
-    found.facts = await mongo.memories.from_events(user, [event_id])
+    found.facts = await mongo.memories.from_events({user: [event_id]})
 
     letters = (entry.letter for entry in await read_letters(stores))
     found.dead_letters = [letter for letter in letters if (letter.user, letter.event_id) == (user, event_id)]

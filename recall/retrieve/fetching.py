@@ -2,7 +2,9 @@
 
 import asyncio
 import threading
+import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
 from typing import Generic, TypeVar
 
 from ...schemas.chains import Chain
@@ -64,7 +66,8 @@ class Documents:
 
     def __init__(self, user: User, mongo: Mongo, sources: Sources) -> None:
         self._user, self._mongo, self._sources = user, mongo, sources
-        self.events = Fetched[int, tuple[Event, str]](self._events, lambda both: event_units(*both))  # by `seq`
+        fetch_events = partial(Documents._events, weakref.proxy(self))  # a cycle would keep what was fetched
+        self.events = Fetched[int, tuple[Event, str]](fetch_events, lambda both: event_units(*both))  # by `seq`
         self.chains = Fetched[str, Chain](lambda ids: mongo.chains.get(user, ids), lambda _: 1)
         self.memories = Fetched[str, Memory](lambda ids: mongo.memories.get(user, ids), memory_units)
         self.is_cut_short = False  # the present read has only the start of a text

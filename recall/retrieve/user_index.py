@@ -5,7 +5,9 @@ Of a long history it holds the search pages, and whole only what is later than t
 """
 
 import time
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +51,10 @@ class UserIndex:
         rows = sum(len(table.rows) for table in (events, passages, chains, memories) if table)
         self.size = _EMPTY_INDEX_UNITS + rows // _PAGED_ROWS_PER_UNIT
         self.transcript = Transcript(dimensions, events, passages)
-        self.transcript.events.read, self.transcript.texts.read = self._paged_event, self._paged_text
+        # Its parts call back weakly, so that an index is freed as soon as it is dropped. The API collects rarely.
+        weakly = weakref.proxy(self)
+        self.transcript.events.read = partial(UserIndex._paged_event, weakly)
+        self.transcript.texts.read = partial(UserIndex._paged_text, weakly)
         self.chains = IndexedItems[Chain](Space.CHAINS, dimensions, documents.chains, chains)
         self.memories = IndexedMemories(dimensions, documents.memories, memories)
         self.memberships = Memberships(len(self.transcript), chains)
@@ -58,7 +63,7 @@ class UserIndex:
         self._rows: dict[str, int] = {}  # of the events that are held, by event_id
         self._chain_rows: Column | None = None  # made when a read needs it
         self._archived_rows: set[int] = set()
-        self._event_vectors = PendingVectors(Space.EVENTS, self.transcript, self._want_passages)
+        self._event_vectors = PendingVectors(Space.EVENTS, self.transcript, partial(UserIndex._want_passages, weakly))
         self._passage_vectors = PendingVectors(Space.PASSAGES, self.transcript.passages.vectors)
         self.pending = {
             Space.EVENTS: self._event_vectors,

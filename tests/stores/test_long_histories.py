@@ -1,5 +1,6 @@
 """A long history is read from search pages, and answers as it would if it were held whole."""
 
+import gc
 from datetime import timedelta
 
 import pytest
@@ -175,3 +176,26 @@ async def test_pages_outlast_a_replay_and_are_verified_and_rebuilt(history, stea
     await reindex(pump.stores, Encoder(steady))
     async with Retriever(pump.stores, Encoder(steady)).indexes.open(ANA) as index:
         assert not index.transcript.events.held
+
+
+async def test_reads_and_dropped_indexes_leave_no_columns_to_the_collector(history, steady):
+    """The API collects rarely, and a long history's columns take megabytes for each read."""
+    _, pump = history
+    reader = Reader(pump, steady, "ana")
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        await reader.search("Postgres")
+        await reader.search("Where do I live?", kinds=["memory", "edge"], tags=["home"])
+        await reader.context("Where do I live?")
+        await reader.context()
+        await pump.command("erase", "ana", event_id="n-3")
+        await reader.search("Postgres")
+        gc.collect()
+        modules = {type(one).__module__ + "." + type(one).__name__ for one in gc.garbage}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not " ".join(
+        name for name in modules if name.startswith(("memstream.recall", "memstream.cognition.ranking"))
+    )

@@ -7,7 +7,7 @@ from datetime import datetime
 from pymongo import IndexModel, UpdateMany, UpdateOne
 
 from ...schemas.chains import Chain, Cut, Segment
-from ...schemas.events import Event, Session, Thread, Window
+from ...schemas.events import Event, EventFields, Session, Thread, Window
 from ...schemas.history_ids import LINK_PREFIX, StoredLink
 from ...schemas.ids import User
 from .collection import Collection, Document, Page, guard, owned_by, with_id
@@ -121,9 +121,13 @@ class Events(Collection[Event]):
         ]
         return sorted(await self._find({"$or": clauses}), key=lambda event: event.seq) if clauses else []
 
-    async def open_of(self, users: Iterable[User]) -> list[Event]:
-        events = await self._find(_OPEN | {"userKey": {"$in": [user.key for user in users]}})
-        return sorted(events, key=lambda event: event.seq)
+    async def open_threads(self, users: Iterable[User]) -> dict[Thread, datetime]:
+        """Return the threads that have open events, each with the time at which the last of those was ingested."""
+        fields = {name: f"${name}" for name in (*User._fields, *Thread._fields[1:])}
+        steps = [{"$match": _OPEN | owned_by(users)}, {"$group": {"_id": fields, "last": {"$max": "$ingestedAt"}}}]
+        with guard():
+            rows = await self._collection.aggregate(steps).to_list(None)
+        return {EventFields.model_validate(row["_id"]).thread: row["last"] for row in rows}
 
     async def users_with_open(self, page: Page) -> list[User]:
         return await self.users(page, _OPEN)

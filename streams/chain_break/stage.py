@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from ...cognition.segmenting.boundaries import find_boundaries
+from ...schemas.base import in_parts
 from ...schemas.chains import Cut, CutReason
 from ...schemas.erasure import Tombstone
 from ...schemas.events import Event, Thread
@@ -33,6 +34,8 @@ from .mirroring import Mirroring
 from .open_threads import OpenThreads
 from .prefetch import Prefetcher
 from .retention import erase_past_retention, users_past_retention
+
+_THREADS_AT_ONCE = 50  # an imported history leaves thousands open, whose events would fill the RAM
 
 
 class ChainBreak(DispatchingStage):
@@ -103,26 +106,26 @@ class ChainBreak(DispatchingStage):
 
     async def _on_close(self, close: Close) -> list[Outgoing]:
         cause = digest("close", *close.user, close.command_id)
-        events = [
-            event
-            for event in await self._mongo.events.open_of([close.user])
-            if close.agent_id in (None, event.agent_id) and close.session_id in (None, event.session_id)
-            if close.scope in (None, event.scope)
+        threads = [
+            thread
+            for thread in await self._mongo.events.open_threads([close.user])
+            if close.agent_id in (None, thread.agent_id) and close.session_id in (None, thread.session_id)
+            if close.scope in (None, thread.scope)
         ]
         outcome = CommandOutcome(command_id=close.command_id, command_type="close")
-        return [*await self._close(close.user, events, "close", cause), command_result(close.user, outcome)]
+        return [*await self._close(close.user, threads, "close", cause), command_result(close.user, outcome)]
 
     async def _on_tick(self, tick: Tick, users: Sequence[User]) -> list[Outgoing]:
-        events = await self._mongo.events.open_of(users)
-        if tick.job is Job.IDLE:
-            silent_since = tick.now - timedelta(seconds=self._settings.segment_idle_seconds)
-            talking = {event.thread for event in events if event.ingested_at > silent_since}
-            events = [event for event in events if event.thread not in talking]
-        return await self._close(None, events, "idle" if tick.job is Job.IDLE else "close", tick.id)
+        last_ingested = await self._mongo.events.open_threads(users)
+        silent_since = tick.now - timedelta(seconds=self._settings.segment_idle_seconds)
+        threads = [thread for thread, last in last_ingested.items() if tick.job is not Job.IDLE or last <= silent_since]
+        return await self._close(None, threads, "idle" if tick.job is Job.IDLE else "close", tick.id)
 
-    async def _close(self, owners: Owners, events: Sequence[Event], reason: CutReason, cause: str) -> list[Outgoing]:
-        self._threads.drop_caches({event.thread for event in events})
-        cuts = await self._cut(events, lambda _: cause, closing=reason)
+    async def _close(self, owners: Owners, threads: Sequence[Thread], reason: CutReason, cause: str) -> list[Outgoing]:
+        self._threads.drop_caches(threads)
+        cuts = []
+        for part in in_parts(threads, _THREADS_AT_ONCE):
+            cuts += await self._cut(await self._mongo.events.open_in(part), lambda _: cause, closing=reason)
         return _announce(cuts + await self._mongo.cuts.caused_by(owners, [cause]))
 
     async def _cut(

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from memstream.schemas.ids import User
 from memstream.schemas.limits import INLINE_TEXT_CHARS
 from memstream.schemas.topics import Topic
+from memstream.streams.chain_break import stage as chain_break
 from support.conversations import say
 from support.pump import Pump
 
@@ -136,3 +137,19 @@ async def test_a_record_that_an_operators_rule_refuses_is_set_aside(pump, idle, 
     (letter,) = pump.messages(Topic.DEAD_LETTERS)
     assert (letter["code"], letter["event_id"], "Zqsame" in letter["reason"]) == ("refused_by_store", "e-1", False)
     assert [(event["event_id"], event["seq"]) for event in idle.events(user)] == [("e-0", 1), ("e-2", 2)]
+
+
+async def test_a_close_holds_only_some_threads_events_at_a_time(pump, idle, user, monkeypatch):
+    monkeypatch.setattr(chain_break, "_THREADS_AT_ONCE", 2)
+    pump.publish({"user_id": user, "session_id": f"s-{n // 2}", "content": f"Hive {n} swarmed"} for n in range(10))
+    await pump.run()
+    open_in, sizes = pump.stores.mongo.events.open_in, []
+
+    async def counted(threads):
+        sizes.append(len(events := await open_in(threads)))
+        return events
+
+    monkeypatch.setattr(pump.stores.mongo.events, "open_in", counted)
+    await pump.command("close", user)
+    assert sizes == [4, 4, 2]
+    assert [segment["eventCount"] for segment in idle.find("segments", user_id=user)] == [2] * 5

@@ -184,7 +184,7 @@ def _nearest(choices: list[Days], today: date, lean: int, step: str | None) -> D
 def _around(day: date, unit: str = "day", steps: int = 0) -> Days:
     """The calendar day, week, month or year that lies some steps from the one that holds `day`."""
     if unit == "day":
-        return (day + timedelta(steps),) * 2
+        return day + timedelta(steps), day + timedelta(steps)
     if unit == "week":
         monday = day + timedelta(7 * steps - day.weekday())
         return monday, monday + timedelta(6)

@@ -82,7 +82,7 @@ class Selector:
             state[:, edges] = 0
         # No value is below zero, so an edge changes neither the highest nor the sum.
         highest, total = (combine.reduceat(state, edges[:-1], axis=1) for combine in (np.maximum, np.add))
-        return self._layer("pooled", np.concatenate([highest, total / lengths[:, None].astype(np.float32)], axis=2))
+        return self._layer("pooled", np.concatenate([highest, total / lengths[:, None]], axis=2, dtype=np.float32))
 
     def score(
         self, words: Sequence[Vector | None], answers: Sequence[bool], vectors: Sequence[Vector] = ()

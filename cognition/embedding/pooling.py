@@ -39,8 +39,9 @@ def parts_of(text: str) -> list[str]:
     """Return the sentences as the selector and a summary have them: tidied, and apart from their speaker's name."""
     start = text[:_MAX_CHARS]
     whole, parts = sentences(start), []
-    # The last sentence of a longer text was cut short, so no other text has it.
-    for sentence in whole[:-1] if len(text) > _MAX_CHARS and len(start) > 2 * sum(map(len, whole[-1:])) else whole:
+    if whole and len(text) > _MAX_CHARS and len(start) > 2 * len(whole[-1]):
+        whole = whole[:-1]  # the last sentence was cut short, so no other text has it
+    for sentence in whole:
         if speaker := _SPEAKER.match(sentence):
             parts.append(speaker[0])
         parts.append(tidy(sentence[speaker.end() :] if speaker else sentence))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...schemas.memories import Memory, Observation
 from .columns import NOBODY, Column
+from .transcript import as_milliseconds
 
 _NO_DAYS = (0, 0)
 
@@ -15,7 +16,7 @@ _NO_DAYS = (0, 0)
 def times_of(seen: Observation) -> tuple[int, int, int]:
     """When it was said, in milliseconds, and the first and last day that it names, as ordinals."""
     first, last = (seen.refers_to.start.toordinal(), seen.refers_to.end.toordinal()) if seen.refers_to else _NO_DAYS
-    return round(seen.timestamp.timestamp() * 1000), first, last
+    return as_milliseconds(seen.timestamp), first, last
 
 
 class Observations:

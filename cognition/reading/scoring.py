@@ -55,7 +55,7 @@ class Unscored(NamedTuple):
 
 
 def score_by_words(segments: Sequence[Sequence[Event]], selector: Selector) -> list[list[Message]]:
-    """All the segments' sentences are scored together, which costs a third of scoring them one by one."""
+    """All the segments' sentences are scored together, which is quicker than one by one."""
     found = [list(_sentences_in(events, selector)) for events in segments]
     scored = iter(score_sentences([one for messages in found for _, own in messages for one in own], selector))
     return [[Message(event, list(islice(scored, len(own)))) for event, own in messages] for messages in found]
@@ -91,7 +91,8 @@ def score_sentences(sentences: Sequence[Unscored], selector: Selector) -> list[S
     """The words of another language are left out where the sentence's vector can speak for them."""
     if not sentences:
         return []
-    readable = list({one.text: 0 for one in sentences if not selector.is_multilingual or is_english(one.text)})
+    distinct = dict.fromkeys(one.text for one in sentences)
+    readable = [text for text in distinct if not selector.is_multilingual or is_english(text)]
     words_of = dict(zip(readable, selector.read_words(readable), strict=True))
     words = [words_of.get(one.text) for one in sentences]
     all_scores = selector.score(words, [one.answers for one in sentences])

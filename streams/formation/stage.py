@@ -16,7 +16,7 @@ from ...cognition.lifecycle.chains import add_segment, at_version, place
 from ...cognition.reading.reader import SegmentReader
 from ...cognition.reading.segments import describe_segment
 from ...cognition.revising.judge import PairResolver
-from ...schemas.base import utc_now
+from ...schemas.base import in_parts, utc_now
 from ...schemas.chains import Chain, Segment
 from ...schemas.erasure import Tombstone
 from ...schemas.ids import User
@@ -36,6 +36,7 @@ from .recalls import apply_recalls
 from .related import related_memories
 from .rereading import reread
 
+_SEGMENTS_AT_ONCE = 16  # so that their sentences are still cached when the next rule reads them
 _MERGE_CANDIDATES = 20
 
 
@@ -125,6 +126,12 @@ class Formation(DispatchingStage):
         return [message for segment in segments for message in _announce(batch, segment)]
 
     async def _describe(self, users: set[User], ids: list[str]) -> dict[str, Segment]:
+        described: dict[str, Segment] = {}
+        for part in in_parts(ids, self.batch_limit or _SEGMENTS_AT_ONCE):
+            described |= await self._describe_some(users, part)
+        return described
+
+    async def _describe_some(self, users: set[User], ids: Sequence[str]) -> dict[str, Segment]:
         cuts = await self._mongo.cuts.get(users, ids)
         stored = await self._mongo.events.get(users, (key for cut in cuts.values() for key in cut.event_keys))
         # An erasure may have taken a cut, or some of its events, since it was announced.

@@ -1,7 +1,5 @@
 """Clusters in one user's graph, and the nodes that bridge them."""
 
-import networkx
-
 from ...schemas.facts import Community, Graph, Node
 from ...schemas.ids import digest
 
@@ -17,6 +15,8 @@ def _in_one_scope(graph: Graph) -> tuple[list[Node], list[Community]]:
 
     A node's `bridge_score` is the number of other communities among its neighbours.
     """
+    import networkx  # it takes 11 MB, and most processes never cluster
+
     nodes = {node.id: node for node in sorted(graph.nodes, key=lambda node: node.id)}
     ids = list(nodes)
     # Louvain walks sets of nodes, and only integers hash alike in every process.

@@ -1,49 +1,57 @@
 """MCP over streamable HTTP, behind the API's own authentication."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
 from typing import Annotated
 
-import httpx
 from fastapi import APIRouter, FastAPI, Query, Request, Response
-from mcp.server.mcpserver import Context
-from mcp.server.transport_security import TransportSecuritySettings
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ...schemas.base import Identifier
 from ...schemas.fields import fold
 from ...schemas.lenient import AnyId
-from ..mcp_api import Api
-from ..mcp_tools import create_server
 from .auth import AnyCaller
 from .errors import ApiError
-from .guarded_route import FROM_MCP_TOOL, GuardedRoute
+from .guarded_route import GuardedRoute
 
 router = APIRouter(route_class=GuardedRoute)
 
-_CREDENTIALS = ("authorization", "x-api-key", "x-jwt-token")
+
+class _ServerOnDemand:
+    """The MCP library takes 20 MB, so it is loaded for the first request that needs it."""
+
+    def __init__(self, app: FastAPI) -> None:
+        self._is_wanted = asyncio.Event()
+        self._started = asyncio.Future[ASGIApp]()
+        self.task = asyncio.create_task(self._run(app))  # the library must be started and stopped in one task
+
+    async def _run(self, app: FastAPI) -> None:
+        await self._is_wanted.wait()
+        await asyncio.to_thread(import_module, "mcp.server.mcpserver")  # other requests go on meanwhile
+        from .mcp_server import running_server
+
+        async with running_server(app) as server:
+            self._started.set_result(server)
+            await asyncio.Future()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._is_wanted.set()
+        await asyncio.wait([self._started, self.task], return_when=asyncio.FIRST_COMPLETED)
+        if self.task.done():
+            self.task.result()  # raises what ended it
+        await self._started.result()(scope, receive, send)
 
 
 @asynccontextmanager
 async def mcp_lifespan(app: FastAPI) -> AsyncIterator[None]:
-
-    def api_of(call: Context) -> Api:
-        request: Request = call.request_context.request  # pyright: ignore[reportAssignmentType]
-        credentials = {name: value for name, value in request.headers.items() if name in _CREDENTIALS}
-        state = request.state
-        return Api(itself, state.owner.tenant_id, state.owner.user_id, credentials, state.tied_to, state.also)
-
-    async def from_tool(scope: Scope, receive: Receive, send: Send) -> None:
-        await app({**scope, FROM_MCP_TOOL: True}, receive, send)
-
-    server = create_server(api_of)
-    # With no sessions, any API process can answer any request. The middleware checks the host and origin.
-    unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    server.streamable_http_app(json_response=True, stateless_http=True, transport_security=unchecked)
-    app.state.mcp = server.session_manager
-    transport = httpx.ASGITransport(from_tool, raise_app_exceptions=False)
-    async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as itself, app.state.mcp.run():
+    app.state.mcp = server = _ServerOnDemand(app)
+    try:
         yield
+    finally:
+        server.task.cancel()
+        await asyncio.wait([server.task])
 
 
 class _HandedToMcp(Response):
@@ -52,7 +60,7 @@ class _HandedToMcp(Response):
         self._receive = request.receive  # the server's own has already given the body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await scope["app"].state.mcp.handle_request(scope, self._receive, send)
+        await scope["app"].state.mcp(scope, self._receive, send)
 
 
 @router.post("/mcp", include_in_schema=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Annotated, ClassVar, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -38,6 +39,22 @@ class Model(BaseModel):
     model_config = ConfigDict(
         validate_by_name=True, validate_by_alias=True, json_schema_serialization_defaults_required=True
     )
+
+    def compacted(self) -> Self:
+        """Save a third of its RAM. Each model has a set of the fields that it was given, and full sets are shared."""
+        if len(self.__pydantic_fields_set__) == len(names := _field_names(type(self))):
+            object.__setattr__(self, "__pydantic_fields_set__", names)
+        for value in filter(None, self.__dict__.values()):
+            for part in value.values() if type(value) is dict else value if type(value) is list else (value,):
+                if not hasattr(part, "compacted"):  # `isinstance` is slow for models
+                    break
+                part.compacted()
+        return self
+
+
+@cache
+def _field_names(model: type[Model]) -> set[str]:
+    return set(model.model_fields)
 
 
 class Scoped(Model):

@@ -200,7 +200,7 @@ class Settings(ApiSettings):
     write_wait_seconds: PositiveFloat = 10
     request_timeout_seconds: PositiveFloat = 60
     search_cache_events: PositiveInt = 100_000
-    search_cache_mb: PositiveInt = 180
+    search_cache_mb: PositiveInt = 105
     search_whole_events: PositiveInt = 5_000
 
     require_auth: bool = False

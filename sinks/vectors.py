@@ -17,7 +17,7 @@ from .stores import Stores
 
 # Any text can be embedded, so a failure is never the record's fault.
 _guard = Guard("embedder", Exception, quoting=r"(?<=Error code: \d{3}).*")
-_CACHED_VECTORS = 10_000
+_CACHED_VECTORS = 6_000
 _EVENTS_PER_PAGE = _PASSAGES_PER_PAGE = 512
 
 

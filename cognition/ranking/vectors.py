@@ -71,7 +71,7 @@ class Vectors:
     def add_row(self) -> int:
         row = len(self)
         if (held := row - self.paged) == len(self._vectors):
-            self._vectors = np.concatenate([self._vectors, np.zeros_like(self._vectors[: held // 2])])
+            self._vectors = np.concatenate([self._vectors, np.zeros_like(self._vectors[: max(8, held // 8)])])
         self._has_vector.append(False)
         return row
 

@@ -4,6 +4,7 @@ import asyncio
 from collections import OrderedDict, defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from cachetools import LRUCache
 
@@ -24,7 +25,7 @@ from .user_index import UserIndex, View
 
 _ERASURE_CHECK_SECONDS = 30
 _REMEMBERED_REQUESTS = 2_000
-_BYTES_PER_UNIT = 9_000  # measured, for a short event or a memory that is held whole
+_BYTES_PER_UNIT = 7_000  # measured, for a short event or a memory that is held whole
 
 Asked = tuple[User, frozenset[str]]  # with the scopes that a read names
 
@@ -57,11 +58,12 @@ class IndexCache:
             likely = self.last_used(user, scopes)
             stamp = await (likely.take_stamp() if likely else self._stores.mongo.stamps.read(user, None))
             follower = await self._locked(await self._view_of(user, scopes, stamp) if scopes else _unscoped(user))
+            make_room = partial(self._make_room, follower)  # also during a load, or it would come on top of the budget
             try:
                 try:
-                    is_whole = await self._updater.update(follower, stamp, Pace(self._turns, user))
+                    is_whole = await self._updater.update(follower, stamp, Pace(self._turns, user, make_room))
                 finally:
-                    self._evict_after(follower)
+                    make_room()
                 follower.index.lacks_some = not is_whole
                 yield follower.index
             except Erased:
@@ -109,16 +111,19 @@ class IndexCache:
                         self._total_size -= self._followers.pop(view)[1]
                         clear_text_caches()
 
-    def _evict_after(self, follower: Follower) -> None:
-        """Evict the users who were read longest ago. The latest stays, even if larger than the whole budget."""
+    def _make_room(self, follower: Follower) -> None:
+        """Evict the users who were read longest ago. One who is being read stays, even if larger than the budget."""
         held, counted = self._followers.get(follower.view, (None, 0))
         if held is follower:
             size = follower.index.size + follower.index.documents.units
             self._followers[follower.view] = follower, size
             self._total_size += size - counted
-        while self._total_size > cache_units(self._stores.settings) and len(self._followers) > 1:
-            _, (_, size) = self._followers.popitem(last=False)
-            self._total_size -= size
+        while self._total_size > cache_units(self._stores.settings):
+            if not (
+                oldest := next((view for view, (one, _) in self._followers.items() if not one.lock.locked()), None)
+            ):
+                break
+            self._total_size -= self._followers.pop(oldest)[1]
             self._has_evicted = True
 
 

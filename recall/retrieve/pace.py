@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from ...schemas.ids import User
@@ -48,11 +48,12 @@ class Turns:
 class Pace:
     """One read's. It calls `step` between small pieces of work."""
 
-    def __init__(self, turns: Turns, user: User) -> None:
-        self._turns, self._user = turns, user
+    def __init__(self, turns: Turns, user: User, at_each_pause: Callable[[], None]) -> None:
+        self._turns, self._user, self._at_each_pause = turns, user, at_each_pause
         self._until = time.monotonic() + _FIRST_SECONDS
 
     async def step(self) -> None:
         if time.monotonic() >= self._until:
+            self._at_each_pause()
             await self._turns.give_way(self._user)
             self._until = time.monotonic() + _SLICE_SECONDS

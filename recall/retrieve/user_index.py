@@ -30,7 +30,7 @@ from .paged import Paged, PagedEvents
 from .pending_vectors import PendingVectors
 from .sources import Sources
 
-_EMPTY_INDEX_UNITS, _PAGED_ROWS_PER_UNIT = 10, 10
+_EMPTY_INDEX_UNITS, _PAGED_ROWS_PER_UNIT = 10, 14
 _SMALL_UNITS = 4_000
 _SETTLED_SECONDS = 60  # by then, what was ingested or saved has its vector
 

@@ -113,7 +113,7 @@ class Collection(Generic[M]):
     def _parse(self, document: Document) -> M:
         if isinstance(metadata := document.get("metadata"), DBRef):  # how the driver reads keys named $ref and $id
             document["metadata"] = metadata.as_doc().to_dict()
-        return self.model.model_validate(document)
+        return self.model.model_validate(document).compacted()
 
     async def _open(self, documents: list[Document]) -> list[M]:
         """A collection whose documents lean on others overrides this, to fetch those."""

@@ -11,7 +11,7 @@ from ...schemas.ids import User
 from ...sinks.mongo.events import Events
 
 _CACHED_USERS = 20_000
-_CACHED_EVENTS = 10_000
+_CACHED_EVENTS = 6_000
 _CHARS_PER_EVENT = 2_000  # a longer one counts as several
 
 

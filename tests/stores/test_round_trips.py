@@ -77,8 +77,8 @@ async def test_an_early_stamp_hides_no_event_that_takes_an_erased_number(pump, r
 @pytest.mark.parametrize(
     ("given", "units"),
     [
-        ({}, 20_000),
-        ({"search_cache_mb": 900}, 100_000),
+        ({}, 15_000),
+        ({"search_cache_mb": 700}, 100_000),
         ({"search_cache_mb": 9, "search_cache_events": 100_000}, 100_000),
     ],
 )

@@ -22,7 +22,7 @@ from .workload import SEARCHED_EVENTS, SESSION_TURNS, Turn, invented_queries
 _EVENTS_FOR_A_MEMORY = 10
 _START = datetime(2023, 1, 2, tzinfo=UTC)
 _TOP_UPS = 4
-_READS, _WRITES = 200, 40
+_READS, _EARLY_WRITES, _WRITES = 200, 40, 100
 _OTHER_INTERVAL_SECONDS = 0.05
 _OTHER_SAMPLES, _MOST_COLD_STARTS = 100, 6
 
@@ -118,8 +118,10 @@ async def _time_writes(fresh: FreshStack, users: Mapping[str, UserFigures], stat
     stack, seconds = fresh.measured, {user_id: list[float]() for user_id in users}
     await fresh.restart_worker()
     await stack.writer("warm-up")(next(statements))
-    for _ in range(1 + _WRITES):
+    for _ in range(1 + _EARLY_WRITES + _WRITES):
         for user_id in users:
             seconds[user_id].append(await timed(stack.writer(user_id), next(statements)))
     for user_id, (first, *rest) in seconds.items():
-        users[user_id].first_write_ms, users[user_id].write = round(1000 * first, 1), Latency.of(rest)
+        own = users[user_id]
+        own.first_write_ms = round(1000 * first, 1)
+        own.early_write, own.write = Latency.of(rest[:_EARLY_WRITES]), Latency.of(rest[_EARLY_WRITES:])

@@ -70,6 +70,7 @@ class UserFigures(BaseModel):
     search: Latency | None = None
     context: Latency | None = None
     first_write_ms: float | None = None
+    early_write: Latency | None = None  # while the worker may still be reading the user's index
     write: Latency | None = None
 
 

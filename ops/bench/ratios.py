@@ -35,6 +35,7 @@ def _of_big_user(found: BigUser) -> Iterator[Comparison]:
     yield "search p95, big user over small", _p95(big.search), _p95(small.search)
     yield "context p95, big user over small", _p95(big.context), _p95(small.context)
     yield "first write, big user over small", big.first_write_ms, small.first_write_ms
+    yield "early write p95, big user over small", _p95(big.early_write), _p95(small.early_write)
     yield "write p50, big user over small", big.write and big.write.p50_ms, small.write and small.write.p50_ms
     yield "write p95, big user over small", _p95(big.write), _p95(small.write)
     during, idle = _p95(found.other_search_during_first_read), _p95(found.other_search_idle)

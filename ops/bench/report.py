@@ -73,6 +73,7 @@ def _of_big_user(found: BigUser) -> Iterator[Row]:
         yield f"{name}, search", user.search
         yield f"{name}, context", user.context
         yield f"{name}, first write", _with_unit(user.first_write_ms, "ms")
+        yield f"{name}, early write", user.early_write
         yield f"{name}, write", user.write
     yield "another user's search, idle", found.other_search_idle
     yield f"the same during {found.cold_starts} first reads of the big user", found.other_search_during_first_read

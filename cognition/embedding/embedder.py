@@ -1,6 +1,5 @@
 """What an embedder is: it turns texts into unit vectors. Calls block, so callers keep them off the event loop."""
 
-import os
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -31,7 +30,3 @@ def model_name(settings: Settings) -> str:
 def unit(vectors: Vector) -> Vector:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

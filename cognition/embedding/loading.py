@@ -4,6 +4,7 @@ from ...schemas.errors import SetupError, one_line
 from ...schemas.settings import Settings
 from .embedder import Embedder, model_name
 from .local import OnnxEmbedder, SentenceTransformerEmbedder
+from .pooling import for_stored_texts
 
 
 def load_embedder(settings: Settings) -> Embedder:
@@ -26,6 +27,11 @@ def load_embedder(settings: Settings) -> Embedder:
     if size != settings.embedding_dimensions:
         raise SetupError(f"{name} gives vectors of {size} dimensions: set EMBEDDING_DIMENSIONS={size}")
     return embedder
+
+
+def load_storing_embedder(settings: Settings) -> Embedder:
+    """This gives the vectors that the stages would store, where `load_embedder` is for queries."""
+    return for_stored_texts(load_embedder(settings))
 
 
 def _open(name: str, settings: Settings) -> Embedder:

@@ -9,7 +9,8 @@ from threading import Lock
 
 import numpy as np
 
-from .embedder import Vector, cores, unit
+from ...schemas.machine import cores
+from .embedder import Vector, unit
 
 _MAX_TOKENS = 256  # what all-MiniLM-L6-v2 was trained on
 _MAX_CHARS = 4_000  # more than those tokens can span, so the tokenizer never reads a whole long text

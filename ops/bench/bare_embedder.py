@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from threading import Barrier
 
-from ...cognition.embedding.embedder import cores
 from ...cognition.embedding.loading import load_embedder
 from ...schemas.base import in_parts
+from ...schemas.machine import cores
 from ...schemas.settings import Settings
 
 

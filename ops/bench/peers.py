@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import orjson
 
-from ...cognition.embedding.embedder import cores
 from ...schemas.errors import SetupError
+from ...schemas.machine import cores
 from ..console import console
 from ..local import programs
 from .figures import Latency, PeerFigures

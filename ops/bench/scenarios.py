@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from ...cognition.embedding.embedder import cores
 from ...schemas.errors import Outage, SetupError, one_line
 from ...schemas.ids import DEFAULT, User
+from ...schemas.machine import cores
 from ...schemas.settings import Settings
 from ...schemas.topics import StageName
 from ...sinks.kafka.connection import shard

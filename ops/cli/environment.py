@@ -45,12 +45,10 @@ class Environment:
         return Encoder(load_embedder(self.settings))
 
     def load_storing_encoder(self) -> "Encoder":
-        """This gives the vectors that the stages would store, where `load_encoder` is for queries."""
-        from ...cognition.embedding.loading import load_embedder
-        from ...cognition.embedding.pooling import for_stored_texts
+        from ...cognition.embedding.loading import load_storing_embedder
         from ...sinks.vectors import Encoder
 
-        return Encoder(for_stored_texts(load_embedder(self.settings)))
+        return Encoder(load_storing_embedder(self.settings))
 
     def run(self, work: Awaitable[T]) -> T:
         async def then_close() -> T:

@@ -71,11 +71,12 @@ def up(
 ) -> None:
     """Run the servers, every stage and the API until stopped. The data survives restarts."""
     from ..local.stack import Stack, WorkerPlan
+    from ..serving.capacity import count_processes_for_up, find_capacity
     from ..serving.forking import run_forked
 
     overrides = env.overrides()
-    if processes or (workers > 1 and not Settings.load(overrides).processes):  # or each worker would take all cores
-        overrides["MEMSTREAM_PROCESSES"] = str(processes or 1)
+    count = processes or count_processes_for_up(Settings.load(overrides), find_capacity(), workers)
+    plans = [plan._replace(processes=count) for plan in WorkerPlan.several(workers)]
     folder = (data_dir or default_data_dir()).expanduser().resolve()
     lock = FileLock(folder / "lock", blocking=False)
     try:
@@ -87,7 +88,7 @@ def up(
 
     with Supervisor(folder) as supervisor, suppress(KeyboardInterrupt):
         try:
-            stack = Stack(supervisor, overrides, broker, WorkerPlan.several(workers), set_up=run_forked)
+            stack = Stack(supervisor, overrides, broker, plans, set_up=run_forked)
             kafka, url = stack.settings.kafka_bootstrap_servers, stack.settings.url
             _print_unwrapped(f"Ready. Kafka is at {kafka} and the API and its page at {url}/")
             _print_unwrapped(f"Settings are in {stack.env_file}. Ctrl-C stops everything.")

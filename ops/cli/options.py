@@ -16,7 +16,7 @@ Tenant = Annotated[str, typer.Option("--tenant", help="The tenant id.")]
 TenantUnlessKeyed = Annotated[str | None, typer.Option(help="The tenant id, unless the API key decides it.")]
 UserId = Annotated[str, typer.Option("--user", help="The user id.")]
 Processes = Annotated[
-    int | None, typer.Option(min=1, max=256, help="The processes of one worker.", show_default="one for every 2 cores")
+    int | None, typer.Option(min=1, max=256, help="The processes of one worker.", show_default="by the cores")
 ]
 Timeout = Annotated[float, typer.Option("--timeout", min=1, help="Give up after this many seconds without progress.")]
 

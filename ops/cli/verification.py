@@ -24,10 +24,9 @@ class _LazyEmbedder:
 
     @cached_property
     def _loaded(self) -> "Embedder":
-        from ...cognition.embedding.loading import load_embedder
-        from ...cognition.embedding.pooling import for_stored_texts
+        from ...cognition.embedding.loading import load_storing_embedder
 
-        return for_stored_texts(load_embedder(self._settings))
+        return load_storing_embedder(self._settings)
 
     def embed(self, texts: Sequence[str]) -> "Vector":
         return self._loaded.embed(texts)

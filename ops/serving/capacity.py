@@ -1,7 +1,6 @@
 """How many processes a worker runs, and what each of them gets."""
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -9,10 +8,12 @@ from typing import NamedTuple
 
 import psutil
 
+from ...schemas import machine
 from ...schemas.settings import Settings
 
 _CORES_PER_PROCESS = 2  # one for its Python code, and one for its embedder or for the servers
 _BYTES_PER_PROCESS = 2**30  # twice what a process needs, which leaves room for its caches and for large records
+_MOST_FOR_UP = 2  # it is left running on laptops, where each process costs RAM and battery even while idle
 
 
 class Capacity(NamedTuple):
@@ -22,8 +23,7 @@ class Capacity(NamedTuple):
 
 def find_capacity(root: Path = Path("/")) -> Capacity:
     """Return what this process may really use, which in a container is less than the machine has."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    memory = psutil.virtual_memory().total
+    cores, memory = machine.cores(), psutil.virtual_memory().total
     for folder in _control_groups(root):
         quota = _numbers(folder / "cpu.max") or _numbers(folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us")
         if quota:
@@ -60,6 +60,11 @@ def count_processes(settings: Settings, capacity: Capacity) -> int:
         most = min(most, settings.llm_concurrency, settings.llm_calls_per_minute)
     # The process with the most partitions sets the pace, so take the fewest processes that give it no more.
     return math.ceil(settings.partitions / math.ceil(settings.partitions / max(1, most)))
+
+
+def count_processes_for_up(settings: Settings, capacity: Capacity, workers: int) -> int:
+    """Several workers get one process each, or each would take all the cores."""
+    return settings.processes or min(_MOST_FOR_UP if workers == 1 else 1, count_processes(settings, capacity))
 
 
 def share_out(settings: Settings, count: int, cores: int) -> list[Settings]:

@@ -8,7 +8,7 @@ from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from memstream.ops.serving.capacity import Capacity, count_processes, find_capacity, share_out
+from memstream.ops.serving.capacity import Capacity, count_processes, count_processes_for_up, find_capacity, share_out
 from memstream.ops.serving.combining import combine
 from memstream.schemas.settings import Settings
 from memstream.topologies.assignor import ProcessRangeAssignor
@@ -33,6 +33,14 @@ GB = 2**30
 )
 def test_the_number_of_processes_suits_the_cores_the_memory_and_the_partitions(cores, gigabytes, given, expected):
     assert count_processes(Settings.load(given), Capacity(cores, int(gigabytes * GB))) == expected
+
+
+@pytest.mark.parametrize(
+    ("cores", "workers", "given", "expected"),
+    [(2, 1, {}, 1), (4, 1, {}, 2), (16, 1, {}, 2), (16, 2, {}, 1), (16, 2, {"MEMSTREAM_PROCESSES": 4}, 4)],
+)
+def test_up_takes_at_most_two_processes_unless_it_is_told(cores, workers, given, expected):
+    assert count_processes_for_up(Settings.load(given), Capacity(cores, 16 * GB), workers) == expected
 
 
 @pytest.mark.parametrize(

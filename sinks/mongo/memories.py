@@ -109,9 +109,10 @@ class Memories(ChangeTracked[Memory]):
             documents = await self._collection.find(query).to_list(None)
         return await self._open([one for one in documents if not by_key[one["userKey"]].isdisjoint(values_of(one))])
 
-    async def outlines(self, user: User) -> AsyncIterator[OutlinePage]:
-        """Yield the outlines of the memories that have a vector, oldest first."""
+    async def outlines(self, user: User, ids: Items[str] | None = None) -> AsyncIterator[OutlinePage]:
+        """Yield the outlines of the memories that have a vector, oldest first. `ids` keeps it to those."""
         query = {"userKey": user.key, "type": "long-term", "status": {"$nin": REMOVED}, "content": {"$gt": ""}}
+        query |= {} if ids is None else {"_id": {"$in": list(ids)}}
         found = self._collection.find(query, _OUTLINE_FIELDS, sort=["createdAt"], batch_size=_OUTLINES_PER_PAGE)
         while True:
             with guard():

@@ -7,7 +7,7 @@ from ...cognition.lifecycle.memories.user_memories import UserMemories
 from ...schemas.ids import User
 
 # Whole rows are large and quick to fetch again. Outlines and vectors are small, and slow to fetch again.
-_BYTES_OF_ROWS, _BYTES_OF_USERS = 12 * 2**20, 72 * 2**20
+_BYTES_OF_ROWS, _BYTES_OF_USERS = 12 * 2**20, 48 * 2**20
 _ROW, _OBSERVATION, _USER, _ENTITY = 5_000, 2_000, 3_000, 1_000  # bytes, apart from texts
 _IDLE_SECONDS = 60
 

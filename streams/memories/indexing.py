@@ -5,9 +5,11 @@ For a user with many memories, that is done in the background. Until it ends, Mi
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ...cognition.embedding.embedder import Vector
+from ...cognition.lifecycle.memories.candidates import LEAST_SIMILARITY
 from ...cognition.lifecycle.memories.neighbours import Neighbours
 from ...cognition.lifecycle.memories.user_memories import UserMemories
 from ...schemas.base import utc_now
@@ -17,12 +19,13 @@ from ...sinks.milvus import Passage, Space
 from ...sinks.stores import Stores
 from ...sinks.vectors import Encoder, VectorIndex
 from .cache import UserCache
-from .loading import add_with_links
+from .loading import Draft, add_with_links
 
 log = logging.getLogger(__name__)
 
 INDEXED_AT_ONCE = 500  # a write waits for the index of a user with up to this many memories
 _MENDED_AT_ONCE = 500
+_NEAREST = 24
 _LARGEST_PART = 2_000  # of an index that is not whole, and that nothing is completing
 
 
@@ -59,8 +62,21 @@ class Indexer:
             index = _adopt(memories, await self._read(memories.user))
         elif not (index.is_whole or self._reading) and self._cache.has_room(Neighbours.usual_size(count, dimensions)):
             self._reading = _Reading(memories, asyncio.create_task(self._read_if_possible(memories.user)))
-        lacking, index.lacking = index.lacking[:_MENDED_AT_ONCE], index.lacking[_MENDED_AT_ONCE:]
-        await add_with_links(memories, [], lacking, self._stores)
+        await self._mend(memories, index)
+
+    async def add_nearest(self, memories: UserMemories, drafts: Sequence[Draft], vectors: Mapping[str, Vector]) -> None:
+        """Give an index that is not whole the memories that Milvus finds nearest to the drafts."""
+        index, user, near = memories.neighbours, memories.user, set[str]()
+        assert index is not None
+        # Each scope is searched alone, or the like-worded memories of many others would crowd out its own.
+        for scope in () if index.is_whole else {draft.scope for draft in drafts}:
+            own = [vectors[text] for text in {draft.said.content for draft in drafts if draft.scope == scope}]
+            cosines = await self._stores.milvus.nearest_memories(user, scope, own, _NEAREST)
+            near.update(key for key, cosine in cosines.items() if cosine >= LEAST_SIMILARITY)
+        # What is at hand, or was removed by this batch, may be newer than what is stored.
+        if unknown := [key for key in near if not (key in index or key in memories.rows or key in memories.stored)]:
+            memories.last_order = max(memories.last_order, await self._fill(index, user, unknown))
+            await self._mend(memories, index)
 
     async def add_rows(self, memories: UserMemories) -> None:
         """Index the rows at hand. A vector that Milvus lacks is stored."""
@@ -83,6 +99,11 @@ class Indexer:
             self._reading.task.cancel()
             self._reading = None
 
+    async def _mend(self, memories: UserMemories, index: Neighbours) -> None:
+        """Load memories whose vectors Milvus lacks, so that `add_rows` stores those."""
+        lacking, index.lacking = index.lacking[:_MENDED_AT_ONCE], index.lacking[_MENDED_AT_ONCE:]
+        await add_with_links(memories, [], lacking, self._stores)
+
     async def _read_if_possible(self, user: User) -> _Stored | None:
         try:
             return await self._read(user)
@@ -91,8 +112,13 @@ class Indexer:
             return None
 
     async def _read(self, user: User) -> _Stored:
-        index, last_order = Neighbours(self._stores.settings.embedding_dimensions), 0
-        async for page in self._stores.mongo.memories.outlines(user):
+        index = Neighbours(self._stores.settings.embedding_dimensions)
+        return _Stored(index, await self._fill(index, user))
+
+    async def _fill(self, index: Neighbours, user: User, ids: Collection[str] | None = None) -> int:
+        """Add these stored memories, or else all of them. Return the last order of their observations."""
+        last_order = 0
+        async for page in self._stores.mongo.memories.outlines(user, ids):
             vectors = await self._stores.milvus.get(Space.MEMORIES, _passages(user, page.outlines))
             last_order = max(last_order, page.last_order)
             for outline in page.outlines:
@@ -100,7 +126,7 @@ class Indexer:
                     index.add(outline, vectors[outline.id])
                 else:
                     index.lacking.append(outline.id)
-        return _Stored(index, last_order)
+        return last_order
 
 
 def _passages(user: User, outlines: Iterable[Outline]) -> list[Passage]:

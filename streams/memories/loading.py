@@ -3,9 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, get_args
 
-from ...cognition.embedding.embedder import Vector
 from ...cognition.graph.derivation import node_key
-from ...cognition.lifecycle.memories.candidates import LEAST_SIMILARITY
 from ...cognition.lifecycle.memories.user_memories import UserMemories
 from ...schemas.base import utc_now
 from ...schemas.facts import Description
@@ -14,7 +12,6 @@ from ...schemas.memories import Memory, ScopedKey, Tier, wording_key
 from ...sinks.stores import Stores
 
 FEW_MEMORIES = 100  # up to this many, one query for all costs less than the look-ups for each write
-_NEAREST = 24
 
 
 class Draft(NamedTuple):
@@ -59,9 +56,7 @@ async def add_named(needs: Mapping[UserMemories, Needs], stores: Stores) -> None
         await add_with_links(memories, found, needs[memories].memory_ids, stores)
 
 
-async def add_related(
-    drafts: Mapping[UserMemories, Sequence[Draft]], vectors: Mapping[str, Vector], stores: Stores
-) -> None:
+async def add_related(drafts: Mapping[UserMemories, Sequence[Draft]], stores: Stores) -> None:
     """Add what writing the drafts takes, apart from the candidates, which a writer fetches once it has judged them."""
     partial = {memories: own for memories, own in drafts.items() if own and not memories.is_complete}
     keys = {memories.user: {wording_key(said.content) for said, _ in own} for memories, own in partial.items()}
@@ -69,9 +64,7 @@ async def add_related(
     for memories, own in partial.items():
         found = [row for row in worded if row.user == memories.user]
         found += await _naming(memories, own, stores) + await _giving_way(memories, len(own), stores)
-        is_indexed = memories.neighbours is not None and memories.neighbours.is_whole
-        near = [] if is_indexed else await _nearest(memories.user, own, vectors, stores)
-        await add_with_links(memories, found, near, stores)
+        await add_with_links(memories, found, [], stores)
 
 
 async def _naming(memories: UserMemories, drafts: Sequence[Draft], stores: Stores) -> list[Memory]:
@@ -93,15 +86,6 @@ async def _giving_way(memories: UserMemories, count: int, stores: Stores) -> lis
     if memories.held["short-term"] + count > settings.memory_quota:
         found += await collection.to_sweep(memories.user, utc_now(), settings.promotion_reads)
     return found
-
-
-async def _nearest(user: User, drafts: Sequence[Draft], vectors: Mapping[str, Vector], stores: Stores) -> list[str]:
-    """Each scope is searched alone, or the like-worded memories of many others would crowd out its own."""
-    near: dict[str, float] = {}
-    for scope in {draft.scope for draft in drafts}:
-        texts = {draft.said.content for draft in drafts if draft.scope == scope}
-        near |= await stores.milvus.nearest_memories(user, scope, [vectors[text] for text in texts], _NEAREST)
-    return [key for key, cosine in near.items() if cosine >= LEAST_SIMILARITY]
 
 
 async def add_with_links(memories: UserMemories, rows: Iterable[Memory], ids: Collection[str], stores: Stores) -> None:

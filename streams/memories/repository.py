@@ -100,9 +100,10 @@ class MemoryRepository:
         self._embedded |= await self._encoder.embed(text for text in texts if text not in self._embedded)
         for memories, own in drafts.items():
             await self._indexer.prepare(memories, will_compare=bool(own))
-        await loading.add_related(drafts, self._embedded, self._stores)
+        await loading.add_related(drafts, self._stores)
         writers = {}
-        for memories in drafts:
+        for memories, own in drafts.items():
+            await self._indexer.add_nearest(memories, own, self._embedded)
             await self._indexer.add_rows(memories)
             assert memories.neighbours is not None
             memories.vector_of = self._vector_of

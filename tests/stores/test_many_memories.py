@@ -79,6 +79,21 @@ async def test_a_write_reads_few_of_the_memories(pump, idle, user, monkeypatch):
     await collection.delete(None, (f"{number:032x}" for number in range(600)))
 
 
+async def test_what_milvus_finds_near_is_loaded_whole_only_if_the_write_bears_on_it(pump, idle, user, monkeypatch):
+    near = {"The train to Graz leaves at noon", "The old town of Graz has a clock tower"}
+    for text in ("I live in Porto", *near):
+        await pump.command("remember", user, content=text)
+    monkeypatch.setattr(loading, "FEW_MEMORIES", 0)
+    monkeypatch.setattr(indexing, "INDEXED_AT_ONCE", 0)
+    monkeypatch.setattr(cache.UserCache, "has_room", lambda *_: False)
+    pump.restart()
+    parsed, real = set(), Memories._parse
+    monkeypatch.setattr(Memories, "_parse", lambda self, row: parsed.add(row["content"]) or real(self, row))
+    await pump.command("remember", user, content="I live in Graz now")
+    assert statuses(idle, user)["I live in Porto"] == "superseded"
+    assert not parsed & near
+
+
 def statuses(rig, user):
     return {memory["content"]: memory["status"] for memory in rig.find("memories", user_id=user)}
 

@@ -52,7 +52,7 @@ async def test_a_context_of_several_scopes_says_which_each_line_is_of(pump, user
 async def test_many_scopes_with_the_same_words_do_not_crowd_out_a_correction(pump, idle, user, monkeypatch, indexed):
     monkeypatch.setattr(loading, "FEW_MEMORIES", 0)
     monkeypatch.setattr(indexing, "INDEXED_AT_ONCE", indexed)
-    monkeypatch.setattr(loading, "_NEAREST", 2)
+    monkeypatch.setattr(indexing, "_NEAREST", 2)
     monkeypatch.setattr("memstream.cognition.lifecycle.memories.candidates._SCANNED", 2)
     await pump.command("remember", user, content="I live in Porto")
     for number in range(3):

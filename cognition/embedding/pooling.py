@@ -16,7 +16,6 @@ from .recent import RecentVectors
 
 _MAX_CHARS = 1_200  # a mean of more says too little. The rest of a longer event is found by its passages
 _MAX_PARTS = 60  # with more, it is a column of data and not prose, so it is embedded whole
-_ANSWERED = re.compile(r"\[([^\[\]]{1,600}[?？])\] (?=\S)")  # as a statement quotes the question that it answers
 _SPEAKER = re.compile(r"[^\s:]{1,40}(?: [^\s:]{1,40}){0,2}:(?= \S)")
 
 
@@ -39,8 +38,7 @@ def for_stored_texts(embedder: Embedder) -> Embedder:
 def parts_of(text: str) -> list[str]:
     """Return the sentences as the selector and a summary have them: tidied, and apart from their speaker's name."""
     start = text[:_MAX_CHARS]
-    question = _ANSWERED.match(start)
-    whole, parts = [question[1], *sentences(start[question.end() :])] if question else sentences(start), []
+    whole, parts = sentences(start), []
     if whole and len(text) > _MAX_CHARS and len(start) > 2 * len(whole[-1]):
         whole = whole[:-1]  # the last sentence was cut short, so no other text has it
     for sentence in whole:

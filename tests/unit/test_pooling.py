@@ -17,8 +17,6 @@ from support.samples import HOSTILE_TEXTS, WordEmbedder
     [
         ("Ana: By the way, I keep bees. Do you?", ["Ana:", "I keep bees.", "Do you?"]),
         ("Ana: I keep bees. Dr Ben Okafor: I do not.", ["Ana:", "I keep bees.", "Dr Ben Okafor:", "I do not."]),
-        ("[Do you keep bees?] Yes, two. They swarm.", ["Do you keep bees?", "Yes, two.", "They swarm."]),
-        ("[draft] Feed the bees.", ["[draft] Feed the bees."]),
         ("- feed the bees\n- 42", ["Feed the bees", "42"]),
         ("We leave at 10:30 from https://example.org", ["We leave at 10:30 from https://example.org"]),
         ("7\n" * 100, ["7\n" * 100]),

@@ -119,9 +119,8 @@ class IndexCache:
             self._followers[follower.view] = follower, size
             self._total_size += size - counted
         while self._total_size > cache_units(self._stores.settings):
-            if not (
-                oldest := next((view for view, (one, _) in self._followers.items() if not one.lock.locked()), None)
-            ):
+            unused = (view for view, (one, _) in self._followers.items() if not one.lock.locked())
+            if not (oldest := next(unused, None)):
                 break
             self._total_size -= self._followers.pop(oldest)[1]
             self._has_evicted = True

@@ -268,6 +268,7 @@ class Settings(ApiSettings):
     promotion_reads: PositiveInt = Field(3, alias="STM_CONSOLIDATION_ACCESS_THRESHOLD")
     promotion_importance: Share = Field(0.4, alias="STM_CONSOLIDATION_IMPORTANCE_THRESHOLD")
     memory_quota: PositiveInt = 10_000
+    memory_index_cache_mb: PositiveInt = 50
     contradiction_policy: Literal["supersede", "flag"] = Field("supersede", alias="MEMORY_CONTRADICTION_POLICY")
     importance_half_life_days: PositiveFloat = Field(14, alias="MEMORY_IMPORTANCE_HALF_LIFE_DAYS")
     decay_interval_ms: NonNegativeInt = Field(86_400_000, alias="MEMORY_DECAY_INTERVAL_MS")

@@ -7,7 +7,7 @@ from ...cognition.lifecycle.memories.user_memories import UserMemories
 from ...schemas.ids import User
 
 # Whole rows are large and quick to fetch again. Outlines and vectors are small, and slow to fetch again.
-_BYTES_OF_ROWS, _BYTES_OF_USERS = 12 * 2**20, 48 * 2**20
+_BYTES_OF_ROWS = 12 * 2**20
 _ROW, _OBSERVATION, _USER, _ENTITY = 5_000, 2_000, 3_000, 1_000  # bytes, apart from texts
 _IDLE_SECONDS = 60
 
@@ -19,7 +19,8 @@ class _Entry(NamedTuple):
 
 
 class UserCache:
-    def __init__(self) -> None:
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity  # in bytes, apart from the rows
         # In both, the one that was used longest ago comes first.
         self._entries: dict[User, _Entry] = {}
         self._row_sizes: dict[User, int] = {}
@@ -38,7 +39,7 @@ class UserCache:
     def put(self, memories: UserMemories) -> None:
         user, size = memories.user, _size_without_rows(memories)
         self.take(user)
-        if size > _BYTES_OF_USERS:
+        if size > self._capacity:
             return
         self._entries[user] = _Entry(memories, size, time.monotonic())
         self._size += size
@@ -48,7 +49,7 @@ class UserCache:
         elif memories.rows:
             self._row_sizes[user] = of_rows
             self._size_of_rows += of_rows
-        while self._size > _BYTES_OF_USERS:
+        while self._size > self._capacity:
             self.take(next(iter(self._entries)))
         while self._size_of_rows > _BYTES_OF_ROWS:
             oldest = next(iter(self._row_sizes))
@@ -57,7 +58,7 @@ class UserCache:
 
     def has_room(self, size: int) -> bool:
         """Return whether so many more bytes would push out only users who are idle."""
-        lacking, long_ago = self._size + size - _BYTES_OF_USERS, time.monotonic() - _IDLE_SECONDS
+        lacking, long_ago = self._size + size - self._capacity, time.monotonic() - _IDLE_SECONDS
         for entry in self._entries.values():
             if lacking <= 0 or entry.used_at > long_ago:
                 break

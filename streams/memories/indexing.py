@@ -68,8 +68,10 @@ class Indexer:
         """Give an index that is not whole the memories that Milvus finds nearest to the drafts."""
         index, user, near = memories.neighbours, memories.user, set[str]()
         assert index is not None
+        if index.is_whole:
+            return
         # Each scope is searched alone, or the like-worded memories of many others would crowd out its own.
-        for scope in () if index.is_whole else {draft.scope for draft in drafts}:
+        for scope in {draft.scope for draft in drafts}:
             own = [vectors[text] for text in {draft.said.content for draft in drafts if draft.scope == scope}]
             cosines = await self._stores.milvus.nearest_memories(user, scope, own, _NEAREST)
             near.update(key for key, cosine in cosines.items() if cosine >= LEAST_SIMILARITY)

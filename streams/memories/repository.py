@@ -41,7 +41,7 @@ class MemoryRepository:
         self._encoder = encoder
         self._judge = judge
         self._embedded: dict[str, Vector] = {}
-        self._cache = UserCache()
+        self._cache = UserCache(stores.settings.memory_index_cache_mb * 10**6)
         self._indexer = Indexer(stores, encoder, self._cache)
         self._opened: set[UserMemories] = set()
         self._audited: list[Change] = []  # since the last `announce`, which need not read these back

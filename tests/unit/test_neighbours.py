@@ -99,8 +99,7 @@ def test_the_cache_drops_the_oldest_user_but_makes_no_room_at_the_cost_of_active
     for memories in users:
         memories.neighbours = index_of(100)
     size = users[0].neighbours.size
-    monkeypatch.setattr(cache, "_BYTES_OF_USERS", 2.5 * size)
-    kept = cache.UserCache()
+    kept = cache.UserCache(5 * size // 2)
     for memories in users:
         kept.put(memories)
     assert (list(map(kept.holds, users)), kept.has_room(size)) == ([False, True, True], False)

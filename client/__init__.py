@@ -5,6 +5,7 @@ from ..schemas.api import (
     CommandState,
     ContextResponse,
     EventsAdded,
+    FlaggedPairs,
     GraphResponse,
     Hit,
     MemoryView,
@@ -24,7 +25,7 @@ from ..schemas.athena import (
     SessionInfo,
     Topics,
 )
-from ..schemas.browsing import Changes, EventView, Pipeline
+from ..schemas.browsing import Access, ChainView, Changes, EventView, Pipeline, Timeline
 from ..schemas.results import (
     ChainRemovedResult,
     ChainResult,
@@ -41,11 +42,13 @@ from .errors import MemstreamError
 
 __all__ = [
     "NO_SCOPE",
+    "Access",
     "AsyncClient",
     "AsyncSessions",
     "AuditEntry",
     "ChainRemovedResult",
     "ChainResult",
+    "ChainView",
     "Changes",
     "Client",
     "CommandResult",
@@ -58,6 +61,7 @@ __all__ = [
     "EventView",
     "EventsAdded",
     "FactResult",
+    "FlaggedPairs",
     "GraphResponse",
     "Health",
     "Heat",
@@ -76,5 +80,6 @@ __all__ = [
     "SessionInfo",
     "Sessions",
     "TenantErasureState",
+    "Timeline",
     "Topics",
 ]

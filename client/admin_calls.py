@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..schemas.api import TenantErasureState
 from ..schemas.athena import Done, Health
-from ..schemas.browsing import Pipeline, UserPage
+from ..schemas.browsing import Access, Pipeline, TenantPage, UserPage
 from .call import Call, Pages, write_id
 from .calls import Calls
 from .errors import MemstreamError
@@ -17,6 +17,15 @@ _LINE = TypeAdapter(dict[str, Any])
 
 
 class AdminCalls(Calls):
+    def access(self) -> Call[Access]:
+        """The tenant, the user and the rights that the credential decides."""
+        return Call("GET", "access", Access.model_validate_json)
+
+    def tenants(self) -> Pages[TenantPage, str]:
+        """The ids of the tenants that have any data, in order. A credential sees only its own."""
+        call = Call("GET", "tenants", TenantPage.model_validate_json, {})
+        return Pages(call, "after", lambda page: (page.tenant_ids, page.next_after))
+
     def users(self) -> Pages[UserPage, str]:
         """The ids of the tenant's users, in order. A JWT sees only its own."""
         call = Call("GET", "users", UserPage.model_validate_json, {"tenant_id": self.defaults.tenant_id})
@@ -26,9 +35,11 @@ class AdminCalls(Calls):
         """The state of each store. An unhealthy API is an answer, and not an error."""
         return Call("GET", "health", Health.model_validate_json, also_answers=503)
 
-    def pipeline(self) -> Call[Pipeline]:
+    def pipeline(self, *, limit: int | None = None) -> Call[Pipeline]:
         """Each stage's lag, for all tenants together, and the latest dead letters that the caller may see."""
-        return Call("GET", "pipeline", Pipeline.model_validate_json, {"tenant_id": self.defaults.tenant_id})
+        return Call(
+            "GET", "pipeline", Pipeline.model_validate_json, {"tenant_id": self.defaults.tenant_id, "limit": limit}
+        )
 
     def start_analytics(self) -> Call[Done]:
         """Start the job that finds the graph's communities, for the credential's tenant."""

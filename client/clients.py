@@ -103,6 +103,8 @@ class Client(_Base[Connection]):
 
     add = blocking(_Calls.add)
     events = blocking_pages(_Calls.events)
+    timeline = blocking(_Calls.timeline)
+    chains = blocking_pages(_Calls.chains)
     scopes = blocking_pages(_Calls.scopes)
     changes = blocking(_Calls.changes)
     erase = blocking(_Calls.erase)
@@ -114,6 +116,7 @@ class Client(_Base[Connection]):
     delete = blocking(_Calls.delete)
     restore = blocking(_Calls.restore)
     promote = blocking(_Calls.promote)
+    flagged = blocking(_Calls.flagged)
     resolve = blocking(_Calls.resolve)
     audit = blocking_pages(_Calls.audit)
     command = blocking(_Calls.command)
@@ -122,6 +125,8 @@ class Client(_Base[Connection]):
     context = blocking(_Calls.context)
     graph = blocking(_Calls.graph)
 
+    access = blocking(_Calls.access)
+    tenants = blocking_pages(_Calls.tenants)
     users = blocking_pages(_Calls.users)
     health = blocking(_Calls.health)
     pipeline = blocking(_Calls.pipeline)
@@ -170,6 +175,8 @@ class AsyncClient(_Base[AsyncConnection]):
 
     add = awaited(_Calls.add)
     events = awaited_pages(_Calls.events)
+    timeline = awaited(_Calls.timeline)
+    chains = awaited_pages(_Calls.chains)
     scopes = awaited_pages(_Calls.scopes)
     changes = awaited(_Calls.changes)
     erase = awaited(_Calls.erase)
@@ -181,6 +188,7 @@ class AsyncClient(_Base[AsyncConnection]):
     delete = awaited(_Calls.delete)
     restore = awaited(_Calls.restore)
     promote = awaited(_Calls.promote)
+    flagged = awaited(_Calls.flagged)
     resolve = awaited(_Calls.resolve)
     audit = awaited_pages(_Calls.audit)
     command = awaited(_Calls.command)
@@ -189,6 +197,8 @@ class AsyncClient(_Base[AsyncConnection]):
     context = awaited(_Calls.context)
     graph = awaited(_Calls.graph)
 
+    access = awaited(_Calls.access)
+    tenants = awaited_pages(_Calls.tenants)
     users = awaited_pages(_Calls.users)
     health = awaited(_Calls.health)
     pipeline = awaited(_Calls.pipeline)

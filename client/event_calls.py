@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 from pydantic import BaseModel
 
 from ..schemas.api import CommandState, EventsAdded
-from ..schemas.browsing import Changes, EventPage, EventView, ScopePage
+from ..schemas.browsing import ChainPage, ChainView, Changes, EventPage, EventView, ScopePage, Timeline
 from .call import Call, Pages, write_id
 from .calls import Calls, Time, as_list
 from .defaults import NO_SCOPE, Scope
@@ -68,6 +68,31 @@ class EventCalls(Calls):
         filters = {"session_id": session_id, "scope": self.defaults.scope_of(scope), "event_id": as_list(event_ids)}
         call = self._get("events", EventPage, user_id, payloads=payloads or None, limit=page_size, **filters)
         return Pages(call, "before", lambda page: (reversed(page.events), page.next_before))
+
+    def timeline(
+        self,
+        *,
+        user_id: str | None = None,
+        scope: Scope = None,
+        around: str | None = None,
+        earlier: int = 100,
+        later: int = 100,
+        chain_id: str | None = None,
+        memory_id: str | None = None,
+        graph_id: str | None = None,
+        whole: bool = False,
+    ) -> Call[Timeline]:
+        """The event with the id `around`, or else the latest, with those before and after it by their timestamps."""
+        place = {"around": around, "earlier": earlier, "later": later, "whole": whole or None}
+        only = {"chain_id": chain_id, "memory_id": memory_id, "graph_id": graph_id}
+        return self._get("timeline", Timeline, user_id, scope=self.defaults.scope_of(scope), **place, **only)
+
+    def chains(
+        self, *, user_id: str | None = None, scope: Scope = None, page_size: int = 100
+    ) -> Pages[ChainPage, ChainView]:
+        """The user's topics with their summaries. The one that was last spoken of is first."""
+        call = self._get("chains", ChainPage, user_id, scope=self.defaults.scope_of(scope), limit=page_size)
+        return Pages(call, "cursor", lambda page: (page.chains, page.next_cursor))
 
     def scopes(self, *, user_id: str | None = None) -> Pages[ScopePage, str]:
         """The names of the user's scopes, in order."""

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from ..schemas.api import AuditEntry, AuditPage, CommandState, MemoryPage, MemoryView, MemoryWritten
+from ..schemas.api import AuditEntry, AuditPage, CommandState, FlaggedPairs, MemoryPage, MemoryView, MemoryWritten
 from ..schemas.commands import Verdict
 from ..schemas.facts import Category
-from ..schemas.memories import Tier
+from ..schemas.memories import Include, Order, Tier
 from .call import Call, Pages
 from .calls import Calls, Time, as_list
 from .defaults import Scope
@@ -49,17 +49,20 @@ class MemoryCalls(Calls):
         *,
         user_id: str | None = None,
         scope: Scope = None,
-        include: Literal["current", "all"] = "current",
+        include: Include = "current",
         type: Tier | None = None,
         tags: Sequence[str] | None = None,
         category: Category | None = None,
         key: str | None = None,
         key_prefix: str | None = None,
         page_size: int = 100,
+        graph_id: str | None = None,
+        order: Order | None = None,
     ) -> Pages[MemoryPage, MemoryView]:
         """The memories of one scope, or the unscoped ones, newest first. Listing does not count as reading."""
         filters = {"scope": self.defaults.scope_of(scope), "include": include, "type": type, "tag": as_list(tags)}
         filters |= {"category": category, "key": key, "key_prefix": key_prefix or None}
+        filters |= {"graph_id": graph_id, "order": order}
         call = self._get("memories", MemoryPage, user_id, limit=page_size, **filters)
         return Pages(call, "cursor", lambda page: (page.memories, page.next_cursor))
 
@@ -71,11 +74,15 @@ class MemoryCalls(Calls):
         scope: Scope = None,
         user_id: str | None = None,
         touch: bool = True,
+        deleted: bool = False,
     ) -> Call[MemoryView]:
-        """One memory, by its id or its key, or the error `not_found`. Only getting it by id counts as a read."""
+        """One memory, by its id or its key, or the error `not_found`. Only getting it by id counts as a read.
+
+        With `deleted`, an id finds a deleted memory too.
+        """
         _check_names_one(memory_id, key, scope)
         if memory_id is not None:
-            return self._get(_path(memory_id), MemoryView, user_id, touch=touch)
+            return self._get(_path(memory_id), MemoryView, user_id, touch=touch, deleted=deleted or None)
         query = self.defaults.owner(user_id) | {"key": key, "scope": self.defaults.scope_of(scope), "limit": 1}
         return Call("GET", "memories", _the_keyed_memory, query)
 
@@ -126,6 +133,10 @@ class MemoryCalls(Calls):
     ) -> Call[MemoryWritten]:
         """Make a short-term memory long-term."""
         return self._command("POST", f"{_path(memory_id)}/promote", MemoryWritten, user_id, command_id)
+
+    def flagged(self, memory_id: str, *, user_id: str | None = None) -> Call[FlaggedPairs]:
+        """The pairs that the memory is flagged in, each in the order in which the two were last said."""
+        return self._get(f"{_path(memory_id)}/flagged", FlaggedPairs, user_id)
 
     def resolve(
         self,

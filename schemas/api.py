@@ -148,6 +148,7 @@ class GraphNode(Model):
 
 
 class GraphEdge(Model):
+    key: str | None = Field(default=None, description="Its id, as in a search result.")
     source: Annotated[str, Field(alias="from")]
     target: Annotated[str, Field(alias="to")]
     relation: Relation
@@ -174,12 +175,15 @@ class MemoryView(FactState):
     version: int
     access_count: int
     last_accessed_at: Instant | None
+    times_said: int | None = Field(default=None, description="`observation_count` without the edits.")
     value: Json | None = Field(default=None, description="What was stored with its `key`.")
 
     @classmethod
     def of(cls, memory: Memory) -> Self:
         value = memory.value and orjson.loads(memory.value)
-        return cls.model_validate(dict(memory) | dict(memory.state()) | {"value": value})
+        return cls.model_validate(
+            dict(memory) | dict(memory.state()) | {"value": value, "times_said": memory.times_said}
+        )
 
 
 class MemoryWritten(MemoryView):
@@ -192,6 +196,18 @@ class MemoryWritten(MemoryView):
 class MemoryPage(Model):
     memories: list[MemoryView]
     next_cursor: str | None = Field(description="Pass it as `cursor` for the next page.")
+    total: int | None = Field(default=None, description="How many there are in all. Only the first page has it.")
+
+
+class FlaggedPair(Model):
+    """Two memories that may contradict each other. The verdict `supersedes` ends `earlier`."""
+
+    earlier: MemoryView
+    later: MemoryView
+
+
+class FlaggedPairs(Model):
+    pairs: list[FlaggedPair]
 
 
 class AuditEntry(Model):

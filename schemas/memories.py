@@ -13,6 +13,8 @@ from .ids import digest
 
 Tier = Literal["short-term", "long-term"]
 MemoryStatus = Literal["active", "stale", "superseded", "pruned", "deleted"]
+Include = Literal["current", "flagged", "pinned", "superseded", "removed", "all"]
+Order = Literal["created_at", "valid_from"]
 Action = Literal[
     "create",
     "reinforce",
@@ -268,6 +270,11 @@ class Memory(Scoped):
     @property
     def refers_to(self) -> Days | None:
         return next((seen.refers_to for seen in self.observations if seen.refers_to), None)
+
+    @property
+    def times_said(self) -> int:
+        """An edit is an observation too, but it takes the time and the order of the one that it corrects."""
+        return len({(seen.timestamp, seen.order) for seen in self.observations})
 
     @property
     def fades(self) -> bool:

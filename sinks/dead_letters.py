@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
+from aiokafka import ConsumerRecord
 
 from ..schemas.base import Origin, Position
 from ..schemas.erasure import Tombstone
@@ -31,6 +32,11 @@ class Entry(NamedTuple):
     place: str  # of its latest delivery. A replay that fails again gives it a new one
     replayed: bool
 
+    @classmethod
+    def of(cls, record: ConsumerRecord, replayed: Container[str]) -> "Entry":
+        place = f"{record.topic}:{record.partition}:{record.offset}"
+        return cls(DeadLetter.model_validate_json(record.value or b""), place, place in replayed)
+
     @property
     def owner(self) -> User | None:
         with suppress(BadInput):
@@ -49,12 +55,10 @@ class Entry(NamedTuple):
         return self._replace(letter=self.letter.model_copy(update={"record": None, "truncated": True}))
 
 
-async def read_letters(stores: Stores, latest: int | None = None) -> list[Entry]:
-    """Return the letters that Kafka holds and that were not erased, oldest first. `latest` is a limit per partition."""
-    entries = [(entry, entry.owner) for entry in await read_entries(stores, latest)]
-    tombstones: dict[User, list[Tombstone]] = defaultdict(list)
-    for tombstone in await stores.mongo.tombstones.of_users(owner for _, owner in entries if owner):
-        tombstones[tombstone.user].append(tombstone)
+async def read_letters(stores: Stores) -> list[Entry]:
+    """Return the letters that Kafka holds and that were not erased, oldest first."""
+    entries = [(entry, entry.owner) for entry in await read_entries(stores)]
+    tombstones = await tombstones_by_user(stores, (owner for _, owner in entries))
     tenants = {tenant for entry, owner in entries if not owner and (tenant := entry.named_tenant)}
     erasures = await TenantErasures(stores.mongo.database).of_tenants(tenants) if tenants else []
     kept = (
@@ -64,21 +68,29 @@ async def read_letters(stores: Stores, latest: int | None = None) -> list[Entry]
     return [entry for entry in kept if entry]
 
 
-async def read_entries(stores: Stores, latest: int | None = None) -> list[Entry]:
+async def read_entries(stores: Stores) -> list[Entry]:
     """Return the erased letters too, whose text must not be shown."""
     topics, replayed = [Topic.DEAD_LETTERS], await stores.mongo.meta.replayed_letters()
     starts, ends = await stores.cluster.start_offsets(topics), await stores.cluster.end_offsets(topics)
     if starts == ends:
         return []
-    if latest:
-        starts = {tp: max(start, ends[tp] - latest) for tp, start in starts.items()}
-    entries: dict[str, Entry] = {}
-    async for record in read_records(stores.settings, starts, ends):
-        letter = DeadLetter.model_validate_json(record.value or b"")
-        place = f"{record.topic}:{record.partition}:{record.offset}"
-        if letter.id not in entries or entries[letter.id].letter.occurred_at <= letter.occurred_at:
-            entries[letter.id] = Entry(letter, place, place in replayed)
-    return sorted(entries.values(), key=lambda entry: entry.letter.occurred_at)
+    return last_deliveries([Entry.of(record, replayed) async for record in read_records(stores.settings, starts, ends)])
+
+
+def last_deliveries(entries: Iterable[Entry]) -> list[Entry]:
+    """Return each letter once, oldest first."""
+    last: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.letter.id not in last or last[entry.letter.id].letter.occurred_at <= entry.letter.occurred_at:
+            last[entry.letter.id] = entry
+    return sorted(last.values(), key=lambda entry: entry.letter.occurred_at)
+
+
+async def tombstones_by_user(stores: Stores, owners: Iterable[User | None]) -> dict[User, list[Tombstone]]:
+    tombstones: dict[User, list[Tombstone]] = defaultdict(list)
+    for tombstone in await stores.mongo.tombstones.of_users(filter(None, owners)):
+        tombstones[tombstone.user].append(tombstone)
+    return tombstones
 
 
 def _after_erasures(entry: Entry, tombstones: Sequence[Tombstone]) -> Entry | None:

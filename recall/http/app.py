@@ -12,6 +12,7 @@ from ...schemas.athena import Health
 from ...schemas.base import utc_now
 from ...schemas.errors import SetupError
 from ...schemas.settings import Settings
+from ...sinks.recent_letters import RecentLetters
 from ..retrieve.retriever import Retriever
 from . import (
     browsing_routes,
@@ -19,9 +20,11 @@ from . import (
     mcp_route,
     memory_routes,
     page_routes,
+    pipeline_routes,
     search_routes,
     session_routes,
     tenant_routes,
+    timeline_routes,
 )
 from .auth import AppStores
 from .cors import ANY_ORIGIN, CrossOriginApi, allowed_origins
@@ -34,7 +37,16 @@ from .tokens import Tokens
 
 PREFIX = "/api/v1"
 
-_GUARDED = (search_routes, event_routes, browsing_routes, memory_routes, session_routes, tenant_routes, page_routes)
+_GUARDED = (
+    search_routes,
+    event_routes,
+    browsing_routes,
+    memory_routes,
+    session_routes,
+    tenant_routes,
+    timeline_routes,
+    pipeline_routes,
+)
 
 _public = APIRouter(tags=["health"])
 
@@ -109,6 +121,7 @@ def create_app(retriever: Retriever) -> FastAPI:
     app.state.tokens = Tokens(settings)
     app.state.rate_limits = RateLimits(settings.tenants)
     app.state.quota_checks = QuotaChecks(retriever.stores)
+    app.state.recent_letters = RecentLetters(retriever.stores)
     app.state.deadlines = Deadlines()
     app.origins = allowed_origins(settings)
     app.add_middleware(RequestChecks, local_only=not settings.authenticates, origins=app.origins)

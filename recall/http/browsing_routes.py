@@ -1,4 +1,4 @@
-"""Routes that list events, users and scopes, and report changes."""
+"""Routes that list events, tenants, users and scopes, and report changes."""
 
 import asyncio
 import base64
@@ -7,21 +7,23 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from ...cognition.lifecycle.heat import heat
-from ...schemas.base import Identifier, in_parts, utc_now
-from ...schemas.browsing import ChainView, Changes, EventPage, EventView, ScopePage, UserPage
+from ...schemas.base import Identifier, in_parts
+from ...schemas.browsing import Access, Changes, EventPage, ScopePage, TenantPage, UserPage
 from ...schemas.events import Event
 from ...schemas.ids import digest
 from ...schemas.lenient import AnyId
 from ...schemas.limits import MIB
 from ...sinks.blobs import Blobs, read_payload
+from ...sinks.mongo import Mongo
+from ...sinks.mongo.collection import NEVER
 from .auth import AppStores, MayRead
 from .guarded_route import GuardedRoute
 from .memory_routes import OneScope, Owner
+from .timeline_routes import chain_views, event_view
 
 router = APIRouter(tags=["events"], route_class=GuardedRoute)
 
-_USERS_PER_PAGE = _SCOPES_PER_PAGE = 100
+_NAMES_PER_PAGE = 100
 _PAYLOAD_BYTES_PER_PAGE, _PAYLOADS_AT_ONCE = 16 * MIB, 4
 
 
@@ -37,7 +39,7 @@ async def list_events(
     payloads: Annotated[bool, Query(description="Add each `payload`. A page then ends once it has 16 MiB.")] = False,
 ) -> EventPage:
     """List the latest events, oldest first, with their chains. Listing does not count as reading."""
-    mongo, now = stores.mongo, utc_now()
+    mongo = stores.mongo
     keys = event_id and list(map(user.event_key, event_id))
     limit = len(keys) if keys else limit
     found = await mongo.events.before(user, before, limit + 1, scope=scope, session_id=session_id, keys=keys)
@@ -47,8 +49,8 @@ async def list_events(
     chains = await mongo.chains.get(user, {event.chain_id for event in events if event.chain_id})
     segments = await mongo.segments.get(user, {e.segment_id for e in events if e.segment_id and not e.chain_id})
     return EventPage(
-        events=[EventView.model_validate(dict(e) | {"content": e.text, "payload": encoded[e.key]}) for e in events],
-        chains=[ChainView(**dict(chain), heat=heat(chain, now, stores.settings)) for chain in chains.values()],
+        events=[event_view(event, payload=encoded[event.key]) for event in events],
+        chains=chain_views(chains.values(), stores),
         rejected={key: segment.gate.reason for key, segment in segments.items() if not segment.chain_id},
         next_before=events[0].seq if len(events) < len(found) else None,
     )
@@ -66,13 +68,17 @@ async def _latest_payloads(events: Sequence[Event], blobs: Blobs) -> dict[str, s
     return encoded
 
 
-@router.get("/scopes")
-async def list_scopes(user: Owner, stores: AppStores, after: Identifier | None = None) -> ScopePage:
-    """The names of a user's scopes, in order."""
-    mongo, asked = stores.mongo, (user, after or "", _SCOPES_PER_PAGE + 1)
-    found = sorted({*await mongo.events.scope_names(*asked), *await mongo.memories.scope_names(*asked)})
-    has_more = len(found) > _SCOPES_PER_PAGE
-    return ScopePage(scopes=found[:_SCOPES_PER_PAGE], next_after=found[_SCOPES_PER_PAGE - 1] if has_more else None)
+@router.get("/access")
+async def access(caller: MayRead) -> Access:
+    """The tenant, the user and the rights that the credential decides."""
+    return Access(tenant_id=caller.tenant_id, user_id=caller.user_id, rights=sorted(caller.rights))
+
+
+@router.get("/tenants")
+async def list_tenants(caller: MayRead, stores: AppStores, after: Identifier | None = None) -> TenantPage:
+    """The tenants that have any data, in the order of their ids. A credential sees only its own."""
+    ids, last = ([caller.tenant_id], None) if caller.tenant_id else await _tenants(stores.mongo, after)
+    return TenantPage(tenant_ids=ids, next_after=last)
 
 
 @router.get("/users")
@@ -80,23 +86,44 @@ async def list_users(
     caller: MayRead, stores: AppStores, tenant_id: Identifier | None = None, after: Identifier | None = None
 ) -> UserPage:
     """A tenant's users in the order of their ids. A JWT sees only its own."""
-    scope = caller.user(tenant_id, after or "-")
+    tenant_id = caller.user(tenant_id, after or "-").tenant_id
     if caller.user_id:
-        return UserPage(tenant_id=scope.tenant_id, user_ids=[caller.user_id], next_after=None)
-    mongo, asked = stores.mongo, (scope.tenant_id, after or "", _USERS_PER_PAGE + 1)
-    found = sorted({*await mongo.events.user_ids(*asked), *await mongo.memories.user_ids(*asked)})
-    return UserPage(
-        tenant_id=scope.tenant_id,
-        user_ids=found[:_USERS_PER_PAGE],
-        next_after=found[_USERS_PER_PAGE - 1] if len(found) > _USERS_PER_PAGE else None,
-        tenant_ids=[scope.tenant_id] if caller.tenant_id else await mongo.events.tenant_ids(_USERS_PER_PAGE),
-    )
+        return UserPage(tenant_id=tenant_id, user_ids=[caller.user_id], next_after=None)
+    mongo, asked = stores.mongo, (tenant_id, after or "", _NAMES_PER_PAGE + 1)
+    ids, last = _page_of(*await mongo.events.user_ids(*asked), *await mongo.memories.user_ids(*asked))
+    tenant_ids = [tenant_id] if caller.tenant_id else (await _tenants(mongo, None))[0]
+    return UserPage(tenant_id=tenant_id, user_ids=ids, next_after=last, tenant_ids=tenant_ids)
+
+
+@router.get("/scopes")
+async def list_scopes(user: Owner, stores: AppStores, after: Identifier | None = None) -> ScopePage:
+    """The names of a user's scopes, in order."""
+    mongo, asked = stores.mongo, (user, after or "", _NAMES_PER_PAGE + 1)
+    names, last = _page_of(*await mongo.events.scope_names(*asked), *await mongo.memories.scope_names(*asked))
+    return ScopePage(scopes=names, next_after=last)
+
+
+async def _tenants(mongo: Mongo, after: str | None) -> tuple[list[str], str | None]:
+    asked = after or "", _NAMES_PER_PAGE + 1
+    return _page_of(*await mongo.events.tenant_ids(*asked), *await mongo.memories.tenant_ids(*asked))
+
+
+def _page_of(*names: str) -> tuple[list[str], str | None]:
+    """Return the first of them, and the `after` for the rest."""
+    found = sorted(set(names))
+    return found[:_NAMES_PER_PAGE], found[_NAMES_PER_PAGE - 1] if len(found) > _NAMES_PER_PAGE else None
 
 
 @router.get("/changes")
 async def changes(user: Owner, stores: AppStores) -> Changes:
     """Ask cheaply whether any of a user's data has changed."""
     mongo = stores.mongo
-    marks = [await watched.last_change(user) for watched in (mongo.segments, mongo.chains, mongo.memories)]
+    segments, chains, memories = [
+        await kept.last_change(user) for kept in (mongo.segments, mongo.chains, mongo.memories)
+    ]
+    # A memory is saved before its audit entry and its edges, so the mark changes again once those are there.
+    is_unfinished = await mongo.memories.has_unfinished(user)
     erasures = sum(tombstone.progress for tombstone in await mongo.tombstones.of_users([user]))
-    return Changes(mark=digest((await mongo.events.last_seqs([user]))[user], erasures, *map(str, marks)))
+    last_seq = (await mongo.events.last_seqs([user]))[user]
+    mark = digest(last_seq, erasures, *map(str, (segments, chains, memories, is_unfinished)))
+    return Changes(mark=mark, erasures=erasures, stored=bool(last_seq) or memories != NEVER)

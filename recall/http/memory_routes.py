@@ -1,13 +1,23 @@
 """Routes for memories and erasure. One that changes something sends a command, and waits for its outcome."""
 
 import uuid
-from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response
 
+from ...cognition.lifecycle.memories.validity import last_said
 from ...cognition.redaction import redact_command
-from ...schemas.api import AuditEntry, AuditPage, CommandState, MemoryPage, MemoryView, MemoryWritten, Problem
+from ...schemas.api import (
+    AuditEntry,
+    AuditPage,
+    CommandState,
+    FlaggedPair,
+    FlaggedPairs,
+    MemoryPage,
+    MemoryView,
+    MemoryWritten,
+    Problem,
+)
 from ...schemas.base import Identifier, utc_now
 from ...schemas.commands import (
     Body,
@@ -24,11 +34,13 @@ from ...schemas.facts import Category
 from ...schemas.ids import User
 from ...schemas.lenient import AnyId, AnyKey
 from ...schemas.limits import MAX_TAGS
-from ...schemas.memories import Memory, Tier
+from ...schemas.memories import Include, Memory, Order, Tier
 from ...schemas.results import CommandOutcome
+from ...sinks.mongo.memory_filters import MemoryFilter
 from ...sinks.outbox import send_command
 from ...sinks.stores import Stores
 from .auth import AppRetriever, AppStores, MayRead, MayWrite
+from .cursors import Cursor, cursor_at, place_of
 from .errors import ApiError
 from .guarded_route import GuardedRoute
 from .storage_quota import Quota
@@ -41,6 +53,7 @@ _MAY_PEND: dict[int | str, dict[str, Any]] = {
 Written = MemoryWritten | CommandState
 Limit = Annotated[int, Query(ge=1, le=1_000)]
 OneScope = Annotated[AnyId | None, Query(description="Without it, only what has no scope.")]
+GraphId = Annotated[Identifier | None, Query(description="Only what this node or edge of the graph is derived from.")]
 
 
 def _reading(caller: MayRead, tenant_id: Identifier | None = None, user_id: Identifier | None = None) -> User:
@@ -148,39 +161,37 @@ async def remember(body: RememberBody, sender: Sender) -> Written:
 async def list_memories(
     user: Owner,
     stores: AppStores,
-    include: Literal["current", "all"] = "current",
+    include: Include = "current",
     tier: Annotated[Tier | None, Query(alias="type")] = None,
     tag: Annotated[list[Identifier] | None, Query(max_length=MAX_TAGS)] = None,
     category: Category | None = None,
     scope: OneScope = None,
     key: AnyKey | None = None,
     key_prefix: AnyKey | None = None,
+    graph_id: GraphId = None,
+    order: Order = "created_at",
     limit: Limit = 100,
-    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,14}-[0-9a-f]{32}$")] = None,
+    cursor: Cursor = None,
 ) -> MemoryPage:
     """List memories, newest first. Listing does not count as reading."""
-    before = None
-    if cursor:
-        milliseconds, _, memory_id = cursor.partition("-")
-        before = datetime.fromtimestamp(int(milliseconds) / 1000, UTC), memory_id
-    found = await stores.mongo.memories.newest(
-        user,
-        utc_now(),
-        limit + 1,
-        before=before,
-        current_only=include == "current",
+    wanted = MemoryFilter(
+        now=utc_now(),
+        include=include,
+        scope=scope,
         tier=tier,
         tags=tag or (),
         category=category,
-        scope=scope,
         key=key,
         key_prefix=key_prefix,
+        graph_id=graph_id,
     )
-    last = found[limit - 1] if len(found) > limit else None
-    return MemoryPage(
-        memories=[MemoryView.of(memory) for memory in found[:limit]],
-        next_cursor=last and f"{round(last.created_at.timestamp() * 1000)}-{last.id}",
-    )
+    found = await stores.mongo.memories.listed(user, wanted, order, place_of(cursor), limit + 1)
+    page = MemoryPage(memories=[MemoryView.of(memory) for memory in found[:limit]], next_cursor=None)
+    if len(found) > limit:
+        page.next_cursor = cursor_at(getattr(found[limit - 1], order), found[limit - 1].id)
+    if not cursor:
+        page.total = await stores.mongo.memories.count_listed(user, wanted) if page.next_cursor else len(found)
+    return page
 
 
 @router.delete("/memories", responses=_MAY_PEND)
@@ -191,11 +202,11 @@ async def delete_by_key(key: AnyKey, sender: Sender, scope: OneScope = None) -> 
 
 @router.get("/memories/{memory_id}")
 async def get_memory(
-    memory_id: Identifier, user: OwnerOfMemory, retriever: AppRetriever, touch: bool = True
+    memory_id: Identifier, user: OwnerOfMemory, retriever: AppRetriever, touch: bool = True, deleted: bool = False
 ) -> MemoryView:
-    """This counts as a read, a moment after the answer, unless `touch` is false."""
-    memory = await _find(retriever.stores, memory_id, user)
-    if touch:
+    """This counts as a read, a moment after the answer, unless `touch` is false. `deleted` finds a deleted one too."""
+    memory = await _find(retriever.stores, memory_id, user, deleted_too=deleted)
+    if touch and memory.status != "deleted":
         retriever.touches.add_ids(user, (), [memory.id])
     return MemoryView.of(memory)
 
@@ -221,6 +232,15 @@ async def promote_memory(memory_id: Identifier, sender: Sender, body: Body | Non
 async def restore_memory(memory_id: Identifier, sender: Sender, body: Body | None = None) -> Written:
     """Undo a delete or a prune, or overrule the decision that superseded it."""
     return await sender.write("restore", body, memory_id=memory_id)
+
+
+@router.get("/memories/{memory_id}/flagged")
+async def flagged_pairs(memory_id: Identifier, user: OwnerOfMemory, stores: AppStores) -> FlaggedPairs:
+    """List the pairs that this memory is flagged in, each in the order in which the two were last said."""
+    memory = await _find(stores, memory_id, user)
+    others = (await stores.mongo.memories.get(user, memory.contradicts)).values()
+    pairs = (map(MemoryView.of, sorted((memory, other), key=last_said)) for other in sorted(others, key=last_said))
+    return FlaggedPairs(pairs=[FlaggedPair(earlier=earlier, later=later) for earlier, later in pairs])
 
 
 @router.post("/memories/{memory_id}/resolve", responses=_MAY_PEND)

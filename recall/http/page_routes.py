@@ -1,57 +1,41 @@
-"""The web page, and the pipeline's state that it shows."""
+"""The files of the web page."""
 
+import base64
+import hashlib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
-
-from ...schemas.base import Identifier
-from ...schemas.browsing import LetterView, Pipeline
-from ...schemas.topics import StageName, Topic
-from ...sinks.dead_letters import read_letters
-from .auth import AppStores, MayRead
-from .errors import ApiError
-from .guarded_route import GuardedRoute
+from fastapi import APIRouter, Request, Response
+from fastapi.staticfiles import StaticFiles
 
 files = APIRouter(include_in_schema=False)
-router = APIRouter(tags=["health"], route_class=GuardedRoute)
 
 _FOLDER = Path(__file__).parents[1] / "page"
-_FILES = {path.name: path for path in _FOLDER.rglob("*") if path.is_file()}
+_STATIC = StaticFiles(directory=_FOLDER)
+
+
+def _import_map_hash() -> str:
+    (text,) = re.findall(r'<script type="importmap">(.*?)</script>', (_FOLDER / "index.html").read_text("utf-8"), re.S)
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+# Nothing may come from elsewhere. The import map is the one inline script, since browsers take it in no other form.
+_POLICY = f"default-src 'self'; script-src 'self' 'sha256-{_import_map_hash()}'; frame-ancestors 'none'"
 _HEADERS: Mapping[str, str] = {
-    # Cytoscape writes one style element of its own. No script may be inline, and nothing may come from elsewhere.
-    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'",
+    "Content-Security-Policy": _POLICY,
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-_LETTERS_READ, _LETTERS_SHOWN = 200, 50
 
 
 @files.get("/")
-async def page() -> Response:
-    return FileResponse(_FILES["index.html"], headers=_HEADERS)
+async def page(request: Request) -> Response:
+    return await page_file("index.html", request)
 
 
-@files.get("/page/{name}")
-async def page_file(name: str) -> Response:
-    if name not in _FILES:
-        raise ApiError(404, "not_found", "the page has no such file")
-    return FileResponse(_FILES[name], headers=_HEADERS)
-
-
-@router.get("/pipeline")
-async def pipeline(caller: MayRead, stores: AppStores, tenant_id: Identifier | None = None) -> Pipeline:
-    """Each stage's lag, for all tenants together, and the latest dead letters that the caller may see."""
-    tenant_id = caller.tenant(tenant_id)
-    ends = await stores.cluster.end_offsets([*Topic, *stores.settings.mappings])
-    lag = {stage: sum(lag.records for lag in await stores.cluster.lag(stage, ends)) for stage in StageName}
-    letters = [
-        LetterView(**dict(entry.letter))
-        for entry in reversed(await read_letters(stores, latest=_LETTERS_READ))
-        # A letter with no tenant could be anybody's, so no tenant's credential sees it.
-        if (entry.letter.tenant_id == tenant_id or not (caller.tenant_id or (tenant_id and entry.letter.tenant_id)))
-        and caller.user_id in (None, entry.letter.user_id)
-        and not entry.replayed
-    ]
-    return Pipeline(lag=lag, dead_letters=letters[:_LETTERS_SHOWN])
+@files.get("/page/{name:path}")
+async def page_file(name: str, request: Request) -> Response:
+    response = await _STATIC.get_response(name, request.scope)
+    response.headers.update(_HEADERS)
+    return response

@@ -7,7 +7,7 @@ from pymongo import IndexModel, UpdateOne
 
 from ...schemas.chains import Chain, Cut, Segment
 from ...schemas.ids import User
-from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, guard, owned_by, with_id
+from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, guard, owned_by, past, with_id
 
 _ACTIVE = {"status": "active"}
 _REJECTED = {"chainId": None}
@@ -41,6 +41,10 @@ class Segments(ChangeTracked[Segment]):
             found = await self._collection.find({"userKey": user.key}, ["firstSeq"]).to_list(None)
         return [document["_id"] for document in sorted(found, key=lambda document: document["firstSeq"])]
 
+    async def event_keys_of_chain(self, user: User, chain_id: str) -> set[str]:
+        with guard():
+            return set(await self._collection.distinct("eventKeys", owned_by(user) | {"chainId": chain_id}))
+
     async def mark_applied(self, segments: Iterable[Segment]) -> None:
         """This is the graph sink's one write to a segment. If formation overwrites it, the work is only repeated."""
         await self._write([UpdateOne(with_id(s.id, s.user), {"$set": {"applied": s.read_by}}) for s in segments])
@@ -69,6 +73,16 @@ class Chains(ChangeTracked[Chain]):
         """Return the active chains that were most recently added to."""
         query = _ACTIVE | {"userKey": user.key, "agent_id": agent_id, "scope": scope}
         return await self._find(query, sort=[("lastIngestedAt", -1)], limit=limit)
+
+    async def latest(
+        self, user: User, scope: str | None, place: tuple[datetime, str] | None, limit: int
+    ) -> list[Chain]:
+        """`place` is the last event's time and the id of the last chain on the previous page."""
+        query = owned_by(user) | {"scope": scope} | past("lastEventAt", place)
+        return await self._find(query, sort=[("lastEventAt", -1), ("_id", -1)], limit=limit)
+
+    async def count_in(self, user: User, scope: str | None) -> int:
+        return await self._count(owned_by(user) | {"scope": scope})
 
     async def users_with_active(self, page: Page, cause: str) -> list[User]:
         return await self.users(page, _promotable(cause))

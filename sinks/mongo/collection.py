@@ -1,6 +1,7 @@
 """A collection of one model."""
 
 from collections.abc import AsyncIterator, Container, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from bson import DBRef, Timestamp
@@ -58,6 +59,13 @@ def of_partition(page: Page) -> Document:
 
 def with_id(key: str, owner: User) -> Document:
     return {"_id": key, "userKey": owner.key}
+
+
+def past(time_field: str, place: tuple[datetime, str] | None) -> Document:
+    """Match what follows a time and an id, in a list that is sorted by both with the latest first."""
+    if place is None:
+        return {}
+    return {"$or": [{time_field: {"$lt": place[0]}}, {time_field: place[0], "_id": {"$lt": place[1]}}]}
 
 
 async def write(collection: Any, operations: Sequence[Any]) -> int:
@@ -128,6 +136,10 @@ class Collection(Generic[M]):
         with guard():
             return {document["_id"] async for document in self._collection.find(query, ["_id"])}
 
+    async def _count(self, query: Document) -> int:
+        with guard():
+            return await self._collection.count_documents(query)
+
     async def ids_of(self, user: User) -> set[str]:
         return await self._ids({"userKey": user.key})
 
@@ -195,8 +207,8 @@ class Collection(Generic[M]):
         with guard():
             return set(await self._collection.distinct("scope", owned_by(user) | {"scope": {"$in": list(scopes)}}))
 
-    async def tenant_ids(self, limit: int) -> list[str]:
-        return await self._distinct("tenant_id", {}, "", limit)
+    async def tenant_ids(self, after: str, limit: int) -> list[str]:
+        return await self._distinct("tenant_id", {}, after, limit)
 
     async def _distinct(self, field: str, query: Document, after: str, limit: int) -> list[str]:
         """Return the field's distinct values in order, with one index seek for each."""

@@ -1,8 +1,9 @@
 """The event log and its sessions."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import datetime
+from typing import NamedTuple
 
 from pymongo import IndexModel, UpdateMany, UpdateOne
 
@@ -14,6 +15,16 @@ from .collection import Collection, Document, Page, guard, owned_by, with_id
 
 _OPEN = {"segmentId": {"$type": "null"}}
 _SEARCHED_FOR_LINKS = 5_000  # of a user's latest events, since no index leads to a thread's
+_IN_TIME = [("timestamp", 1), ("seq", 1)]
+_LATEST_FIRST = [("timestamp", -1), ("seq", -1)]
+
+
+class Stretch(NamedTuple):
+    """Events that follow each other in time, and how many more there are on each side."""
+
+    events: list[Event]
+    earlier: int
+    later: int
 
 
 class Events(Collection[Event]):
@@ -26,6 +37,7 @@ class Events(Collection[Event]):
         IndexModel([("tenant_id", 1), ("user_id", 1), ("event_id", 1)]),
         IndexModel("chainId"),
         IndexModel([("userKey", 1), ("scope", 1), ("seq", 1)]),
+        IndexModel([("userKey", 1), ("scope", 1), *_IN_TIME]),
     ]
 
     async def last_seqs(self, users: Sequence[User]) -> dict[User, int]:
@@ -72,6 +84,31 @@ class Events(Collection[Event]):
         filters |= {"_id": keys and {"$in": keys}}
         query = owned_by(user) | {"scope": scope} | {field: value for field, value in filters.items() if value}
         return (await self._find(query, sort=[("seq", -1)], limit=limit))[::-1]
+
+    async def in_time(
+        self, user: User, scope: str | None, keys: Set[str] | None, around: str | None, earlier: int, later: int
+    ) -> Stretch:
+        """Return the event with the key `around`, or else the latest, and its neighbours. `keys` keeps it to those."""
+        query = owned_by(user) | {"scope": scope} | ({} if keys is None else {"_id": {"$in": list(keys)}})
+        named = {"$and": [{"_id": around}]} if around else {}
+        if not (middle := await self._find(query | named, sort=_LATEST_FIRST, limit=1)):
+            return Stretch([], 0, 0)
+        before, more_before = await self._beside(query, middle[0], earlier, is_later=False)
+        after, more_after = await self._beside(query, middle[0], later, is_later=True)
+        return Stretch([*reversed(before), *middle, *after], more_before, more_after)
+
+    async def _beside(self, query: Document, event: Event, limit: int, *, is_later: bool) -> tuple[list[Event], int]:
+        """Return the nearest events on one side of `event`, nearest first, and the number of those beyond them."""
+        beyond, order = ("$gt", _IN_TIME) if is_later else ("$lt", _LATEST_FIRST)
+        # Apart, each is one range of the index.
+        sides = {"timestamp": event.timestamp, "seq": {beyond: event.seq}}, {"timestamp": {beyond: event.timestamp}}
+        found: list[Event] = []
+        for side in sides:
+            if room := limit + 1 - len(found):
+                found += await self._find(query | side, sort=order, limit=room)
+        if len(found) <= limit:
+            return found, 0
+        return found[:limit], max(1, sum([await self._count(query | side) for side in sides]) - limit)
 
     async def stored_ids(self, user: User, event_ids: Iterable[str]) -> set[str]:
         """Return those of the ids that the user has an event with."""

@@ -1,7 +1,6 @@
 """Memories of both tiers, their audit trail, and the outcomes of commands."""
 
 import asyncio
-import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Container, Iterable, Mapping, Sequence
 from collections.abc import Collection as Items
@@ -12,19 +11,15 @@ from pymongo import DeleteMany, IndexModel, InsertOne, UpdateMany
 from ...schemas.base import in_parts
 from ...schemas.commands import Receipt
 from ...schemas.errors import Conflict
-from ...schemas.facts import Category
 from ...schemas.ids import User
-from ...schemas.memories import ABOUT_THE_USER, CURRENT, FADING, REMOVED, Change, KeyedTriple, Memory, ScopedKey, Tier
+from ...schemas.memories import CURRENT, FADING, REMOVED, Change, KeyedTriple, Memory, Order, ScopedKey, Tier
 from ...schemas.outlines import Outline, OutlinePage, later, shared
 from .audit_rows import Version, last_whole, may_be_short, shortened, states_of, version_before, version_of
-from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, guard, owned_by
+from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, guard, owned_by, past
+from .memory_filters import HAS_TRIPLE, IS_CURRENT, IS_FACT, LASTING, MemoryFilter, behind, naming
 
 _SHORT_TERM = {"type": "short-term"}
-_CURRENT = {"status": {"$in": CURRENT}}
-_FACTS = _CURRENT | {"type": "long-term"}
 _UNFINISHED = {"pending.version": {"$gte": 1}}
-_HAS_TRIPLE = {"predicate": {"$type": "string"}}
-_LASTING = [_HAS_TRIPLE, {"content": ABOUT_THE_USER}]
 _ROWS_PER_NODE = 50
 _OUTLINES_PER_PAGE, _IDS_PER_UPDATE = 250, 1_000
 _OUTLINE_FIELDS = [
@@ -47,7 +42,7 @@ class Memories(ChangeTracked[Memory]):
         # With these, a write reads only the memories that bear on it.
         IndexModel([("userKey", 1), ("type", 1), ("status", 1), ("category", 1), ("importance", 1)]),
         IndexModel([("userKey", 1), ("observations.wording", 1)]),
-        IndexModel([("userKey", 1), ("observations.timestamp", 1)], partialFilterExpression=_HAS_TRIPLE),
+        IndexModel([("userKey", 1), ("observations.timestamp", 1)], partialFilterExpression=HAS_TRIPLE),
         IndexModel([("userKey", 1), ("pending.version", 1)], partialFilterExpression=_UNFINISHED),
         IndexModel([("userKey", 1), ("imported.id", 1)], partialFilterExpression={"imported.id": {"$exists": True}}),
         *(
@@ -76,8 +71,7 @@ class Memories(ChangeTracked[Memory]):
 
     async def count_keyed(self, user: User, scopes: Iterable[str | None]) -> int:
         query = owned_by(user) | {"scope": {"$in": list(scopes)}, "key": {"$gt": ""}}
-        with guard():
-            return await self._collection.count_documents(query)
+        return await self._count(query)
 
     async def all_if_few(self, user: User, limit: int) -> list[Memory] | None:
         """Return all of the user's memories, or None if there are more than `limit`."""
@@ -86,8 +80,7 @@ class Memories(ChangeTracked[Memory]):
         return None if len(documents) > limit else [self._parse(document) for document in documents]
 
     async def count_current(self, user: User, tier: Tier) -> int:
-        with guard():
-            return await self._collection.count_documents({"userKey": user.key, "type": tier} | _CURRENT)
+        return await self._count({"userKey": user.key, "type": tier} | IS_CURRENT)
 
     async def has_unfinished(self, user: User) -> bool:
         return bool(await self._ids({"userKey": user.key} | _UNFINISHED))
@@ -136,10 +129,10 @@ class Memories(ChangeTracked[Memory]):
 
     async def least_important(self, user: User, limit: int) -> list[Memory]:
         """Return fading facts from conversations that are not pinned, and are unlikely to have replaced another."""
-        query = {"userKey": user.key, "pinned": False} | _FACTS
+        query = {"userKey": user.key, "pinned": False} | IS_FACT
         query |= {"links.kind": {"$nin": ["ends", "covers"]}, "observations.position.topic": {"$exists": False}}
         # Asked apart, each is read from the index in order. Release 0.1.0 stored no category.
-        kinds = {"category": {"$in": FADING}}, {"category": None, "$nor": _LASTING}
+        kinds = {"category": {"$in": FADING}}, {"category": None, "$nor": LASTING}
         found = [row for kind in kinds for row in await self._find(query | kind, sort=["importance"], limit=limit)]
         return sorted(found, key=lambda memory: memory.importance)[:limit]
 
@@ -147,7 +140,7 @@ class Memories(ChangeTracked[Memory]):
         """Return at least one memory for each of the nodes that any memory names."""
         found: list[Memory] = []
         left = set(node_keys)
-        while left and (more := await self._find(_naming(user, {"$in": list(left)}), limit=len(left))):
+        while left and (more := await self._find(owned_by(user) | naming({"$in": list(left)}), limit=len(left))):
             found += more
             left -= {key for memory in more for triple in memory.triples for key, _ in triple.ends}
         return found
@@ -158,7 +151,7 @@ class Memories(ChangeTracked[Memory]):
             return []
         keys = {f"triples.{key}": {"$in": [getattr(one, key) for one in triples]} for key in ("object_key", "edge_key")}
         with guard():
-            documents = await self._collection.find(owned_by(user) | keys | _FACTS).to_list(None)
+            documents = await self._collection.find(owned_by(user) | keys | IS_FACT).to_list(None)
         return await self._open([document for document in documents if document["_id"] not in apart_from])
 
     async def on_nodes(self, user: User, node_keys: Items[str]) -> list[Memory]:
@@ -168,44 +161,27 @@ class Memories(ChangeTracked[Memory]):
 
     async def _on_node(self, user: User, key: str) -> list[Memory]:
         """A node takes only its times from its facts, so of very many, the first and the last said are enough."""
-        query = _naming(user, key) | _FACTS
+        query = owned_by(user) | naming(key) | IS_FACT
         if len(found := await self._find(query, limit=_ROWS_PER_NODE)) < _ROWS_PER_NODE:
             return found
-        query |= _HAS_TRIPLE
+        query |= HAS_TRIPLE
         return [row for way in (1, -1) for row in await self._find(query, [("observations.timestamp", way)], 1)]
 
-    async def newest(
-        self,
-        user: User,
-        now: datetime,
-        limit: int,
-        *,
-        before: tuple[datetime, str] | None,
-        current_only: bool,
-        tier: Tier | None,
-        tags: Sequence[str],
-        category: Category | None,
-        scope: str | None,
-        key: str | None,
-        key_prefix: str | None,
+    async def sources_behind(self, user: User, graph_id: str) -> list[str]:
+        """Return the ids of the events and commands that a node or an edge is derived from."""
+        with guard():
+            return await self._collection.distinct("sources", owned_by(user) | behind(graph_id))
+
+    async def listed(
+        self, user: User, wanted: MemoryFilter, order: Order, place: tuple[datetime, str] | None, limit: int
     ) -> list[Memory]:
-        """`before` is the creation time and id of the last one on the previous page."""
-        query: Document = {"userKey": user.key, "scope": scope, "expiresAt": {"$not": {"$lte": now}}}
-        if key:
-            query["key"] = {"$eq": key}
-        if key_prefix:  # a pattern may not hold a NUL character itself
-            query["key"] = query.get("key", {}) | {"$regex": "^" + re.escape(key_prefix).replace("\0", r"\x00")}
-        if before:
-            query["$or"] = [{"createdAt": {"$lt": before[0]}}, {"createdAt": before[0], "_id": {"$lt": before[1]}}]
-        if current_only:
-            query |= _CURRENT
-        if category:
-            query["$and"] = [_of_category(category)]
-        if tier:
-            query["type"] = tier
-        if tags:
-            query["tags"] = {"$all": tags}
-        return await self._find(query, sort=[("createdAt", -1), ("_id", -1)], limit=limit)
+        """Return the latest first. `place` is the time and the id of the last one on the previous page."""
+        field = Memory.model_fields[order].alias or order
+        query = owned_by(user) | {"$and": [*wanted.clauses(), past(field, place)]}
+        return await self._find(query, sort=[(field, -1), ("_id", -1)], limit=limit)
+
+    async def count_listed(self, user: User, wanted: MemoryFilter) -> int:
+        return await self._count(owned_by(user) | {"$and": list(wanted.clauses())})
 
     async def clear_pending(self, memories: Sequence[Memory]) -> None:
         """Raise `Conflict` if another owner changed one meanwhile, as we may have overwritten its vector or edges."""
@@ -247,16 +223,6 @@ def _outline(document: Document) -> Outline:
 def _to_sweep(now: datetime, reads: int) -> Document:
     read_often = {"accessCount": {"$gte": reads}, "status": "active", "key": None}
     return _SHORT_TERM | {"$or": [{"expiresAt": {"$lte": now}}, read_often]}
-
-
-def _naming(user: User, node_key: str | Document) -> Document:
-    return {"userKey": user.key, "$or": [{"triples.subject_key": node_key}, {"triples.object_key": node_key}]}
-
-
-def _of_category(category: Category) -> Document:
-    """A document with no category is given one as `Memory` does."""
-    implied = {"profile": {"$or": _LASTING}, "episode": {"$nor": _LASTING}}.get(category)
-    return {"$or": [{"category": category}, *([{"category": None} | implied] if implied else [])]}
 
 
 class Audits(Collection[Change]):

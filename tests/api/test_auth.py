@@ -24,7 +24,7 @@ def test_every_route_but_health_needs_a_credential(guarded):
         for method in methods
     }
     assert statuses.pop(("get", "/api/v1/health")) == 200
-    assert (len(statuses), set(statuses.values())) == (34, {401})
+    assert (len(statuses), set(statuses.values())) == (39, {401})
 
 
 def test_a_key_is_stored_hashed_works_in_both_headers_and_stops_when_revoked(live, guarded):

@@ -43,6 +43,7 @@ QUERIES = ["which database?", "where do I live, and what do I use?"]
 # These give no text of a user's, or are asked for one thing by its id, or for all that a user has.
 NOT_READS = {"/health", "/pipeline", "/users", "/changes", "/scopes", "/admin/tenant/export", "/sessions/{session_id}"}
 NOT_READS |= {"/memories/{memory_id}", "/memories/{memory_id}/audit", "/commands/{command_id}"}
+NOT_READS |= {"/access", "/tenants", "/memories/{memory_id}/flagged"}
 
 _scopes = st.sampled_from([None, OPEN, HIDDEN, HIDDEN])
 STEPS = st.lists(
@@ -74,6 +75,8 @@ def requests(scope):
     one, several = ({"scope": scope}, {"scopes": [scope]}) if scope else ({}, {})
     for path in ("/memories", "/events", "/graph", "S/segments", "S/analysis/topics", "S/analysis/heat", "S/context"):
         yield path, one, None
+    yield "/chains", one, None
+    yield "/timeline", one | {"earlier": 3}, None
     yield "/memories", one | {"include": "all", "key": "name"}, None
     yield "/events", one | {"event_id": [f"e-{number}" for number in range(14)]}, None
     yield "/graph", one | {"regroup": True}, None

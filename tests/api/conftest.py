@@ -1,7 +1,6 @@
-import jwt
 import pytest
 
-from memstream.schemas.keys import Right, new_key
+from support.credentials import signed_token, stored_key
 from support.in_process import SECRET
 
 
@@ -20,17 +19,9 @@ def guarded(live):
 
 @pytest.fixture(scope="session")
 def key_for(live):
-    def headers(tenant, rights=(Right.READ, Right.WRITE)):
-        key, stored = new_key(tenant, "test", list(rights))
-        live.with_stores(lambda stores: stores.mongo.keys.add(stored))
-        return {"X-API-Key": key}
-
-    return headers
+    return lambda *arguments, **options: {"X-API-Key": stored_key(live, *arguments, **options)}
 
 
 @pytest.fixture(scope="session")
 def token_for():
-    def headers(tenant, user, secret=SECRET, algorithm="HS256", **claims):
-        return {"X-JWT-Token": jwt.encode({"tenant_id": tenant, "user_id": user} | claims, secret, algorithm)}
-
-    return headers
+    return lambda *arguments, **claims: {"X-JWT-Token": signed_token(*arguments, **claims)}

@@ -6,10 +6,10 @@ import pytest
 
 # Each process starts servers of its own. Three keep two cores busy, since many tests mostly wait.
 _PROCESSES = 3
-# A file is a group, except for the tests of the `live` deployment and the files that bring all their own servers.
-_LIVE, _OWN_SERVERS = "live", "own servers"
+# A file is a group, except for the tests of the deployments `live` and `site`, and files with only their own servers.
+_LIVE, _SITE, _OWN_SERVERS = "live", "site", "own servers"
 # The longest groups and folders go first, so that the short tests fill the gaps at the end.
-_ORDER = [_OWN_SERVERS, _LIVE, "pipeline", "operations", "api", "release", "stores"]
+_ORDER = [_OWN_SERVERS, _LIVE, _SITE, "pipeline", "operations", "api", "release", "stores"]
 # A test that needs a server gets it through one of these fixtures. `supervisor` runs the servers that tests share.
 _SERVER_FIXTURES = {"supervisor", "kafka_program", "launch"}
 
@@ -60,8 +60,8 @@ def _groups(items):
     on_their_own = {item.path for item in items if _SERVER_FIXTURES & set(item.fixturenames)} - sharing
 
     def group(item):
-        if "live" in item.fixturenames:
-            return _LIVE
+        if shared := {_LIVE, _SITE}.intersection(item.fixturenames):
+            return shared.pop()
         return _OWN_SERVERS if item.path in on_their_own else item.nodeid.partition("::")[0]
 
     return {item: group(item) for item in items}

@@ -34,11 +34,13 @@ def promtool(*arguments, **options):
 
 def chromium():
     """Its path, and the environment that it needs."""
-    if found := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None):
+    builds = ["chromium-headless-shell", "chromium"]  # the first opens a page with half the work
+    if found := next(filter(None, map(shutil.which, [*builds, "chromium-browser", "google-chrome"])), None):
         return found, dict(os.environ)
-    root = _from_debian("chromium", with_libraries=True)
+    root = _from_debian(*builds, with_libraries=True)
     libraries = {str(library.parent) for library in (root / "usr" / "lib").glob("*-linux-gnu/**/*.so*")}
-    return root / "usr" / "lib" / "chromium" / "chromium", os.environ | {"LD_LIBRARY_PATH": ":".join(libraries)}
+    program = next(filter(Path.exists, (root / "usr" / "lib" / "chromium" / build for build in builds)))
+    return program, os.environ | {"LD_LIBRARY_PATH": ":".join(libraries)}
 
 
 def _from_debian(*names, with_libraries=False):

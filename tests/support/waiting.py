@@ -1,6 +1,7 @@
 import asyncio
+import signal
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
@@ -20,6 +21,16 @@ async def eventually(condition):
     async with asyncio.timeout(SECONDS):
         while not condition():  # noqa: ASYNC110 - the condition is not ours to signal
             await asyncio.sleep(0.05)
+
+
+@contextmanager
+def frozen(service):
+    """Its connections stay open, and it answers nothing."""
+    service.child.signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        service.child.signal(signal.SIGCONT)
 
 
 def wait_for_group_coordinator(address):

@@ -1,0 +1,121 @@
+"""Editing, pinning, deleting, restoring and resolving."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from memstream.schemas.keys import Right
+from support.conversations import say
+from support.credentials import signed_token, stored_key
+from support.long_history import MAYA, flagged_pair
+from support.waiting import frozen
+
+
+def stored(site, owner):
+    found = site.api.http.get("/api/v1/memories", params=owner | {"include": "all"}).json()["memories"]
+    return {memory["content"]: memory for memory in found}
+
+
+@pytest.fixture
+def fact(site, owner):
+    site.ingest(say("sam", "I keep bees.", tenant_id=owner["tenant_id"]))
+    return stored(site, owner)["I keep bees."]
+
+
+@pytest.mark.parametrize("kind", ["key", "JWT"])
+def test_a_fact_is_edited_pinned_deleted_and_restored(site, new_tab, owner, fact, kind):
+    tab = new_tab(site.guarded).visit()
+    tab.network("delay", 120, 0, 40)
+    tab.sign_in(stored_key(site, owner["tenant_id"]) if kind == "key" else signed_token(*owner.values()))
+    tab("#facts .fact").click()
+    expect(tab("#open-fact")).to_contain_text(fact["id"])
+
+    tab.button("Edit").click()
+    tab("textarea").fill("I keep wasps.")
+    tab.page.get_by_label("Its category").select_option("episode")
+    tab.button("Save").click()
+    expect(tab(".history li").first).to_contain_text("Edited, Moved to episode")
+    expect(tab(".history li").first.locator("dd")).to_have_text(["I keep bees.", "I keep wasps."])
+    expect(tab(".fact-list .fact")).to_contain_text("I keep wasps.")
+    expect(tab(".statement")).to_contain_text("I keep wasps.")
+    expect(tab("#facts")).not_to_contain_text("said 2 times")
+
+    tab.button("Pin").click()
+    expect(tab.button("Unpin")).to_be_focused()
+    tab.button("Delete").dblclick()
+    expect(tab("#open-fact .tags").first).to_contain_text("deleted")
+    tab.page.reload()
+    tab.button("Restore").click()
+    expect(tab("#outcome")).to_have_text("It is restored.")
+    after = stored(site, owner)["I keep wasps."]
+    assert (after["status"], after["pinned"], after["category"], after["version"]) == ("active", True, "episode", 5)
+
+
+def test_an_edit_does_not_overwrite_a_change_that_its_author_has_not_seen(site, tab, owner, fact):
+    tab.visit(**owner, fact=fact["id"]).button("Edit").click()
+    tab("textarea").fill("I keep wasps.")
+    change = owner | {"version": fact["version"], "content": "I keep hens."}
+    site.api.http.patch(f"/api/v1/memories/{fact['id']}", json=change).raise_for_status()
+    expect(tab(".statement")).to_contain_text("I keep hens.")
+    expect(tab("textarea")).to_be_focused()
+    tab.button("Save").click()
+    expect(tab("#outcome")).to_contain_text("nothing was saved")
+    expect(tab("textarea")).to_have_value("I keep wasps.")
+    assert list(stored(site, owner)) == ["I keep hens."]
+    tab.button("Save").click()
+    expect(tab("#outcome")).to_have_text("It is saved.")
+    assert list(stored(site, owner)) == ["I keep wasps."]
+
+
+def test_a_change_that_waits_for_the_pipeline_says_so_until_it_is_made(site, new_tab, owner, fact):
+    tab = new_tab(site.guarded).visit(**owner, fact=fact["id"])
+    tab.sign_in(stored_key(site, owner["tenant_id"]))
+    expect(tab.button("Pin")).to_be_visible()
+    with frozen(site.worker):
+        tab.button("Pin").click()
+        expect(tab("#outcome")).to_contain_text("waits for the pipeline")
+    expect(tab("#outcome")).to_contain_text("It is pinned")
+
+
+def test_flagged_pairs_are_resolved(site, tab, owner):
+    outcomes = {
+        "The later replaces the earlier": ("My desk is by the window", "My desk is by the door", "replaced", None),
+        "Both are true": ("I like tea", "I like coffee", None, None),
+        "They say the same": ("My cat is called Miso", "Miso is my cat", "merged", None),
+        "The later is wrong": ("I was born in Hull", "I was born in Hell", None, "deleted"),
+    }
+    site.publish([one for pair in outcomes.values() for one in flagged_pair(owner, *pair[:2])], "commands")
+    tab.visit(**owner)("#facts a", "8 flagged").click()
+    for choice, (earlier, later, *reasons) in outcomes.items():
+        tab(".fact-list .fact", later).click()
+        expect(tab(".pair .fact .text")).to_have_text([earlier, later])
+        tab.button(choice).click()
+        expect(tab(".fact-list .fact", re.compile(f"{earlier}|{later}"))).to_have_count(0)
+        expect(tab(".pair")).to_have_count(0)
+        expect(tab("#open-fact")).to_be_focused()
+        assert [stored(site, owner)[text]["reason"] for text in (earlier, later)] == reasons
+    tab.page.get_by_label("State").select_option("superseded")
+    tab(".fact-list .fact", "by the window").click()
+    expect(tab(".history")).to_contain_text("by “My desk is by the door”")
+
+
+def test_a_change_that_fails_after_its_fact_was_closed_is_still_reported(tab):
+    refusal = {"code": "quota_exceeded", "message": "the tier is full"}
+    tab.page.route("**/resolve", lambda route: route.fulfill(status=409, json=refusal))
+    tab.visit(**MAYA, show="flagged")(".fact", "by the door").click()
+    tab.network("hold", "/resolve")
+    tab.button("Both are true").click()
+    tab.button("Close the fact").click()
+    tab.network("release")
+    expect(tab("main > .problem")).to_contain_text("A change to a fact failed. The tier is full.")
+    tab.button("Dismiss").click()
+    expect(tab(".problem")).to_have_count(0)
+
+
+def test_a_key_that_may_only_read_sees_no_button_to_change_anything(site, new_tab):
+    tab = new_tab(site.guarded).visit(**MAYA, show="flagged")
+    tab.sign_in(stored_key(site, MAYA["tenant_id"], [Right.READ]))
+    tab(".fact-list .fact", "by the door").click()
+    expect(tab(".pair .fact")).to_have_count(2)
+    assert tab("#open-fact button").all_inner_texts() == ["×"]

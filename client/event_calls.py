@@ -75,6 +75,7 @@ class EventCalls(Calls):
         user_id: str | None = None,
         scope: Scope = None,
         around: str | None = None,
+        near: Time | None = None,
         earlier: int = 100,
         later: int = 100,
         chain_id: str | None = None,
@@ -83,7 +84,7 @@ class EventCalls(Calls):
         whole: bool = False,
     ) -> Call[Timeline]:
         """The event with the id `around`, or else the latest, with those before and after it by their timestamps."""
-        place = {"around": around, "earlier": earlier, "later": later, "whole": whole or None}
+        place = {"around": around, "near": near, "earlier": earlier, "later": later, "whole": whole or None}
         only = {"chain_id": chain_id, "memory_id": memory_id, "graph_id": graph_id}
         return self._get("timeline", Timeline, user_id, scope=self.defaults.scope_of(scope), **place, **only)
 

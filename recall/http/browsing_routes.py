@@ -18,8 +18,8 @@ from ...sinks.mongo import Mongo
 from ...sinks.mongo.collection import NEVER
 from .auth import AppStores, MayRead
 from .guarded_route import GuardedRoute
-from .memory_routes import OneScope, Owner
-from .timeline_routes import chain_views, event_view
+from .parameters import OneScope, Owner
+from .views import conversation_of
 
 router = APIRouter(tags=["events"], route_class=GuardedRoute)
 
@@ -46,14 +46,11 @@ async def list_events(
     events = found[-limit:]
     encoded = await _latest_payloads(events, stores.blobs) if payloads else dict.fromkeys(e.key for e in events)
     events = [event for event in events if event.key in encoded]
-    chains = await mongo.chains.get(user, {event.chain_id for event in events if event.chain_id})
-    segments = await mongo.segments.get(user, {e.segment_id for e in events if e.segment_id and not e.chain_id})
-    return EventPage(
-        events=[event_view(event, payload=encoded[event.key]) for event in events],
-        chains=chain_views(chains.values(), stores),
-        rejected={key: segment.gate.reason for key, segment in segments.items() if not segment.chain_id},
-        next_before=events[0].seq if len(events) < len(found) else None,
-    )
+    next_before = events[0].seq if len(events) < len(found) else None
+    page = EventPage(**await conversation_of(events, user, stores), next_before=next_before)
+    for view, event in zip(page.events, events, strict=True):
+        view.payload = encoded[event.key]
+    return page
 
 
 async def _latest_payloads(events: Sequence[Event], blobs: Blobs) -> dict[str, str | None]:

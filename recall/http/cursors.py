@@ -18,7 +18,7 @@ def cursor_at(time: datetime, item_id: str) -> str:
     return f"{(time - _EPOCH) // _MILLISECOND}-{item_id}"
 
 
-def place_of(cursor: str | None) -> tuple[datetime, str] | None:
+def parse_cursor(cursor: str | None) -> tuple[datetime, str] | None:
     if cursor is None:
         return None
     if parts := re.fullmatch(r"(-?[0-9]{1,15})-(.+)", cursor):

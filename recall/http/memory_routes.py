@@ -32,7 +32,7 @@ from ...schemas.commands import (
 from ...schemas.errors import BadInput
 from ...schemas.facts import Category
 from ...schemas.ids import User
-from ...schemas.lenient import AnyId, AnyKey
+from ...schemas.lenient import AnyKey
 from ...schemas.limits import MAX_TAGS
 from ...schemas.memories import Include, Memory, Order, Tier
 from ...schemas.results import CommandOutcome
@@ -40,9 +40,10 @@ from ...sinks.mongo.memory_filters import MemoryFilter
 from ...sinks.outbox import send_command
 from ...sinks.stores import Stores
 from .auth import AppRetriever, AppStores, MayRead, MayWrite
-from .cursors import Cursor, cursor_at, place_of
+from .cursors import Cursor, cursor_at, parse_cursor
 from .errors import ApiError
 from .guarded_route import GuardedRoute
+from .parameters import GraphId, Limit, OneScope, Owner
 from .storage_quota import Quota
 
 router = APIRouter(tags=["memories"], route_class=GuardedRoute)
@@ -51,16 +52,6 @@ _MAY_PEND: dict[int | str, dict[str, Any]] = {
     202: {"model": CommandState, "description": "Kafka has the command: ask `/commands/{command_id}` for its outcome."}
 }
 Written = MemoryWritten | CommandState
-Limit = Annotated[int, Query(ge=1, le=1_000)]
-OneScope = Annotated[AnyId | None, Query(description="Without it, only what has no scope.")]
-GraphId = Annotated[Identifier | None, Query(description="Only what this node or edge of the graph is derived from.")]
-
-
-def _reading(caller: MayRead, tenant_id: Identifier | None = None, user_id: Identifier | None = None) -> User:
-    return caller.user(tenant_id, user_id)
-
-
-Owner = Annotated[User, Depends(_reading)]
 
 
 class _CommandSender:
@@ -185,7 +176,7 @@ async def list_memories(
         key_prefix=key_prefix,
         graph_id=graph_id,
     )
-    found = await stores.mongo.memories.listed(user, wanted, order, place_of(cursor), limit + 1)
+    found = await stores.mongo.memories.listed(user, wanted, order, parse_cursor(cursor), limit + 1)
     page = MemoryPage(memories=[MemoryView.of(memory) for memory in found[:limit]], next_cursor=None)
     if len(found) > limit:
         page.next_cursor = cursor_at(getattr(found[limit - 1], order), found[limit - 1].id)

@@ -11,7 +11,7 @@ from ..present import context as contexts
 from ..present import search as searches
 from .auth import AppRetriever, AppStores, MayRead
 from .guarded_route import GuardedRoute
-from .memory_routes import OneScope
+from .parameters import OneScope
 
 router = APIRouter(tags=["recall"], route_class=GuardedRoute)
 

@@ -27,7 +27,7 @@ from ..writes import write_events
 from .auth import AppRetriever, AppStores, Caller, MayAdminister, MayWrite, needs
 from .errors import ApiError
 from .guarded_route import GuardedRoute
-from .memory_routes import OneScope
+from .parameters import OneScope
 from .storage_quota import Quota
 
 router = APIRouter(tags=["athena"], route_class=GuardedRoute)

@@ -59,7 +59,7 @@ function App() {
             chosen=${scope}
             exists=${scope && !lacksScope}
             none="Unscoped"
-            onChoose=${(name) => go({ scope: name })}
+            onChoose=${(name) => go({ scope: name, q_scope: null })}
           />`
         }
       </div>

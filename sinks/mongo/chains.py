@@ -7,7 +7,18 @@ from pymongo import IndexModel, UpdateOne
 
 from ...schemas.chains import Chain, Cut, Segment
 from ...schemas.ids import User
-from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, guard, owned_by, past, with_id
+from .collection import (
+    CHANGES,
+    ChangeTracked,
+    Collection,
+    Document,
+    Owners,
+    Page,
+    after_cursor,
+    guard,
+    owned_by,
+    with_id,
+)
 
 _ACTIVE = {"status": "active"}
 _REJECTED = {"chainId": None}
@@ -75,10 +86,10 @@ class Chains(ChangeTracked[Chain]):
         return await self._find(query, sort=[("lastIngestedAt", -1)], limit=limit)
 
     async def latest(
-        self, user: User, scope: str | None, place: tuple[datetime, str] | None, limit: int
+        self, user: User, scope: str | None, cursor: tuple[datetime, str] | None, limit: int
     ) -> list[Chain]:
-        """`place` is the last event's time and the id of the last chain on the previous page."""
-        query = owned_by(user) | {"scope": scope} | past("lastEventAt", place)
+        """`cursor` is the last event's time and the id of the last chain on the previous page."""
+        query = owned_by(user) | {"scope": scope} | after_cursor("lastEventAt", cursor)
         return await self._find(query, sort=[("lastEventAt", -1), ("_id", -1)], limit=limit)
 
     async def count_in(self, user: User, scope: str | None) -> int:

@@ -61,11 +61,11 @@ def with_id(key: str, owner: User) -> Document:
     return {"_id": key, "userKey": owner.key}
 
 
-def past(time_field: str, place: tuple[datetime, str] | None) -> Document:
+def after_cursor(time_field: str, cursor: tuple[datetime, str] | None) -> Document:
     """Match what follows a time and an id, in a list that is sorted by both with the latest first."""
-    if place is None:
+    if cursor is None:
         return {}
-    return {"$or": [{time_field: {"$lt": place[0]}}, {time_field: place[0], "_id": {"$lt": place[1]}}]}
+    return {"$or": [{time_field: {"$lt": cursor[0]}}, {time_field: cursor[0], "_id": {"$lt": cursor[1]}}]}
 
 
 async def write(collection: Any, operations: Sequence[Any]) -> int:

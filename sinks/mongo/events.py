@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pymongo import IndexModel, UpdateMany, UpdateOne
 
@@ -17,6 +17,19 @@ _OPEN = {"segmentId": {"$type": "null"}}
 _SEARCHED_FOR_LINKS = 5_000  # of a user's latest events, since no index leads to a thread's
 _IN_TIME = [("timestamp", 1), ("seq", 1)]
 _LATEST_FIRST = [("timestamp", -1), ("seq", -1)]
+
+
+class Selection(NamedTuple):
+    """The events of one scope, or only those of them that have one of `keys`."""
+
+    user: User
+    scope: str | None
+    keys: Set[str] | None
+
+    @property
+    def query(self) -> Document:
+        among = {} if self.keys is None else {"_id": {"$in": list(self.keys)}}
+        return owned_by(self.user) | {"scope": self.scope} | among
 
 
 class Stretch(NamedTuple):
@@ -85,17 +98,25 @@ class Events(Collection[Event]):
         query = owned_by(user) | {"scope": scope} | {field: value for field, value in filters.items() if value}
         return (await self._find(query, sort=[("seq", -1)], limit=limit))[::-1]
 
-    async def in_time(
-        self, user: User, scope: str | None, keys: Set[str] | None, around: str | None, earlier: int, later: int
-    ) -> Stretch:
-        """Return the event with the key `around`, or else the latest, and its neighbours. `keys` keeps it to those."""
-        query = owned_by(user) | {"scope": scope} | ({} if keys is None else {"_id": {"$in": list(keys)}})
-        named = {"$and": [{"_id": around}]} if around else {}
-        if not (middle := await self._find(query | named, sort=_LATEST_FIRST, limit=1)):
-            return Stretch([], 0, 0)
-        before, more_before = await self._beside(query, middle[0], earlier, is_later=False)
-        after, more_after = await self._beside(query, middle[0], later, is_later=True)
-        return Stretch([*reversed(before), *middle, *after], more_before, more_after)
+    async def middle_of(self, selection: Selection, key: str | None, near: datetime | None) -> Event | None:
+        """Return the event with this key, or else the first from `near` on, or else the latest.
+
+        A key that is not there gives None, unless there is a `near`.
+        """
+        attempts: list[tuple[Document, Any]] = [({"$and": [{"_id": key}]}, None)] if key else []
+        if near:
+            attempts.append(({"timestamp": {"$gte": near}}, _IN_TIME))
+        if near or not key:
+            attempts.append(({}, _LATEST_FIRST))
+        for narrower, order in attempts:
+            if found := await self._find(selection.query | narrower, sort=order, limit=1):
+                return found[0]
+        return None
+
+    async def around(self, selection: Selection, middle: Event, earlier: int, later: int) -> Stretch:
+        before, more_before = await self._beside(selection.query, middle, earlier, is_later=False)
+        after, more_after = await self._beside(selection.query, middle, later, is_later=True)
+        return Stretch([*reversed(before), middle, *after], more_before, more_after)
 
     async def _beside(self, query: Document, event: Event, limit: int, *, is_later: bool) -> tuple[list[Event], int]:
         """Return the nearest events on one side of `event`, nearest first, and the number of those beyond them."""

@@ -15,7 +15,7 @@ from ...schemas.ids import User
 from ...schemas.memories import CURRENT, FADING, REMOVED, Change, KeyedTriple, Memory, Order, ScopedKey, Tier
 from ...schemas.outlines import Outline, OutlinePage, later, shared
 from .audit_rows import Version, last_whole, may_be_short, shortened, states_of, version_before, version_of
-from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, guard, owned_by, past
+from .collection import CHANGES, ChangeTracked, Collection, Document, Owners, Page, after_cursor, guard, owned_by
 from .memory_filters import HAS_TRIPLE, IS_CURRENT, IS_FACT, LASTING, MemoryFilter, behind, naming
 
 _SHORT_TERM = {"type": "short-term"}
@@ -173,11 +173,11 @@ class Memories(ChangeTracked[Memory]):
             return await self._collection.distinct("sources", owned_by(user) | behind(graph_id))
 
     async def listed(
-        self, user: User, wanted: MemoryFilter, order: Order, place: tuple[datetime, str] | None, limit: int
+        self, user: User, wanted: MemoryFilter, order: Order, cursor: tuple[datetime, str] | None, limit: int
     ) -> list[Memory]:
-        """Return the latest first. `place` is the time and the id of the last one on the previous page."""
+        """Return the latest first. `cursor` is the time and the id of the last one on the previous page."""
         field = Memory.model_fields[order].alias or order
-        query = owned_by(user) | {"$and": [*wanted.clauses(), past(field, place)]}
+        query = owned_by(user) | {"$and": [*wanted.clauses(), after_cursor(field, cursor)]}
         return await self._find(query, sort=[(field, -1), ("_id", -1)], limit=limit)
 
     async def count_listed(self, user: User, wanted: MemoryFilter) -> int:

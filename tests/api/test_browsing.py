@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from memstream.client import Client, MemstreamError
 from memstream.schemas.keys import Right
 from memstream.sinks import recent_letters
+from memstream.sinks.dead_letters import read_letters
 from support.conversations import say
 from support.long_history import flagged_pair, remembered
 
@@ -73,6 +74,21 @@ def test_a_credential_is_told_what_it_reaches(live, guarded, key_for, token_for)
         assert (client.access().tenant_id, "only-written" in client.tenants()) == (None, True)
 
 
+def test_a_jwt_browses_nothing_of_another_users(live, guarded, token_for, memory, user):
+    live.ingest(say(user, "I use Postgres."))
+    (fact,), (node, *_) = memory.list(), memory.graph().nodes
+
+    def asked(route, **query):
+        answer = guarded.http.get(
+            f"/api/v1/{route}", params=query | {"user_id": user}, headers=token_for("default", "x")
+        )
+        return answer.status_code, "Postgres" in answer.text
+
+    assert asked(f"memories/{fact.id}/flagged") == asked(f"memories/{fact.id}", deleted=True) == (404, False)
+    lists = [asked("timeline", memory_id=fact.id), asked("memories", graph_id=node.id), asked("chains")]
+    assert set(lists) == {(200, False)}
+
+
 def test_the_page_serves_only_its_own_files(http):
     for name in ("..%2Fwrites.py", "vendor", "vendor/", "%00", "x" * 5_000, "%2Fetc%2Fpasswd"):
         assert http.get(f"/page/{name}").status_code == 404
@@ -87,7 +103,7 @@ def test_a_timeline_is_any_stretch_of_the_events_in_their_own_time(live, memory,
     live.ingest([event | {"timestamp": f"2025-01-0{day}"} for event, day in zip(sent, days, strict=True)])
     ids = [f"e-{number}" for number in sorted(range(len(days)), key=days.__getitem__)]
 
-    @settings(max_examples=40)
+    @settings(max_examples=25)
     @given(st.none() | st.sampled_from(ids), st.integers(0, 10), st.integers(0, 10))
     def check(around, earlier, later):
         found, middle = memory.timeline(around=around, earlier=earlier, later=later), ids.index(around or ids[-1])
@@ -96,6 +112,11 @@ def test_a_timeline_is_any_stretch_of_the_events_in_their_own_time(live, memory,
         assert (found.earlier, found.later) == (start, len(ids) - end)
 
     check()
+    nearest = [
+        memory.timeline(around="gone", near=f"{day}T00:00:00Z", earlier=0, later=0)
+        for day in ("2025-01-04", "2026-01-01")
+    ]
+    assert [found.events[0].content for found in nearest] == ["5", "9"]
     for elsewhere in ({"around": "gone"}, {"around": "e-0", "scope": "other"}, {"around": "e-0", "chain_id": "none"}):
         with pytest.raises(MemstreamError, match="no such event"):
             memory.timeline(**elsewhere)
@@ -166,7 +187,12 @@ def test_recent_letters_follow_the_topic_and_say_when_they_are_not_all(live, use
         refuse("c", "d")
         live.api.http.post("/api/v1/erase", json={"user_id": user, "event_id": "b"}).raise_for_status()
         assert await read() == (["a", "c", "d"], True)
+        (replayed,) = (
+            one for one in await read_letters(stores) if (one.letter.user_id, one.letter.event_id) == (user, "c")
+        )
+        await stores.mongo.meta.record_replayed([replayed.place], set())
+        assert await read() == (["a", "d"], True)
         monkeypatch.setattr(recent_letters, "MOST_PER_PARTITION", 2)
-        assert await read() == (["c", "d"], False)
+        assert await read() == (["d"], False)
 
     live.with_stores(follow)

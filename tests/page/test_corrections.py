@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from memstream.schemas.keys import Right
-from support.conversations import say
 from support.credentials import signed_token, stored_key
 from support.long_history import MAYA, flagged_pair
 from support.waiting import frozen
@@ -19,8 +18,9 @@ def stored(site, owner):
 
 @pytest.fixture
 def fact(site, owner):
-    site.ingest(say("sam", "I keep bees.", tenant_id=owner["tenant_id"]))
-    return stored(site, owner)["I keep bees."]
+    return site.api.http.post(
+        "/api/v1/memories", json=owner | {"content": "I keep bees.", "category": "profile"}
+    ).json()
 
 
 @pytest.mark.parametrize("kind", ["key", "JWT"])
@@ -41,11 +41,15 @@ def test_a_fact_is_edited_pinned_deleted_and_restored(site, new_tab, owner, fact
     expect(tab(".statement")).to_contain_text("I keep wasps.")
     expect(tab("#facts")).not_to_contain_text("said 2 times")
 
+    expect(tab("#outcome")).to_have_text("It is saved.")
     tab.button("Pin").click()
-    expect(tab.button("Unpin")).to_be_focused()
-    tab.button("Delete").dblclick()
+    expect(tab("#outcome")).to_contain_text("It is pinned")
+    assert tab("#open-fact button:focus").inner_text() == "Unpin"
+    tab.button("Delete").click()
     expect(tab("#open-fact .tags").first).to_contain_text("deleted")
-    tab.page.reload()
+    expect(tab("#outcome")).to_contain_text("It is deleted")
+    tab.button("Restore").dispatch_event("click", {"detail": 2})  # the second half of a double click on Delete
+    assert tab("#outcome").inner_text().startswith("It is deleted")
     tab.button("Restore").click()
     expect(tab("#outcome")).to_have_text("It is restored.")
     after = stored(site, owner)["I keep wasps."]
@@ -55,6 +59,8 @@ def test_a_fact_is_edited_pinned_deleted_and_restored(site, new_tab, owner, fact
 def test_an_edit_does_not_overwrite_a_change_that_its_author_has_not_seen(site, tab, owner, fact):
     tab.visit(**owner, fact=fact["id"]).button("Edit").click()
     tab("textarea").fill("I keep wasps.")
+    tab.button("Close the fact").click()  # which does not lose the draft
+    tab(".fact").click()
     change = owner | {"version": fact["version"], "content": "I keep hens."}
     site.api.http.patch(f"/api/v1/memories/{fact['id']}", json=change).raise_for_status()
     expect(tab(".statement")).to_contain_text("I keep hens.")
@@ -68,14 +74,16 @@ def test_an_edit_does_not_overwrite_a_change_that_its_author_has_not_seen(site, 
     assert list(stored(site, owner)) == ["I keep wasps."]
 
 
-def test_a_change_that_waits_for_the_pipeline_says_so_until_it_is_made(site, new_tab, owner, fact):
-    tab = new_tab(site.guarded).visit(**owner, fact=fact["id"])
+def test_a_change_that_waits_for_the_pipeline_says_so_until_it_is_made(site, new_tab, owner):
+    brief = site.api.http.post("/api/v1/memories", json=owner | {"content": "I am at gate 4", "ttl": 600}).json()
+    tab = new_tab(site.guarded).visit(**owner, fact=brief["id"])
     tab.sign_in(stored_key(site, owner["tenant_id"]))
-    expect(tab.button("Pin")).to_be_visible()
+    expect(tab(".actions button")).to_have_text(["Edit", "Keep for good", "Delete"])
     with frozen(site.worker):
-        tab.button("Pin").click()
+        tab.button("Keep for good").click()
         expect(tab("#outcome")).to_contain_text("waits for the pipeline")
-    expect(tab("#outcome")).to_contain_text("It is pinned")
+    expect(tab("#outcome")).to_contain_text("It is long-term now")
+    assert stored(site, owner)["I am at gate 4"]["expires_at"] is None
 
 
 def test_flagged_pairs_are_resolved(site, tab, owner):
@@ -107,6 +115,7 @@ def test_a_change_that_fails_after_its_fact_was_closed_is_still_reported(tab):
     tab.network("hold", "/resolve")
     tab.button("Both are true").click()
     tab.button("Close the fact").click()
+    tab.network("untilHeld", "/resolve")
     tab.network("release")
     expect(tab("main > .problem")).to_contain_text("A change to a fact failed. The tier is full.")
     tab.button("Dismiss").click()

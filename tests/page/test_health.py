@@ -22,25 +22,19 @@ def test_a_frozen_api_shows_as_waiting_until_it_answers(site, tab):
 def test_an_error_stays_for_as_long_as_its_cause(tab):
     problem = {"code": "unavailable", "message": "graph is unavailable: try again shortly"}
     tab.page.route("**/graph?*", lambda route: route.fulfill(status=503, json=problem, headers={"Retry-After": "1"}))
-    tab.page.route("**/search", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"))
+    tab.page.route("**/search", lambda route: route.fulfill(status=403, body="<h1>Forbidden</h1>"))
     tab.page.route("**/chains?*", lambda route: route.abort())
-    tab.visit(**ANA, q="billing").network("untilAnswered", "/pipeline", 2)
+    expect(tab.visit(**ANA, q="billing", message="gone", fact="gone")(".problem")).to_have_count(5)
+    tab.network("untilAnswered", "/pipeline")  # a poll that succeeds clears none of them
     assert "Graph is unavailable" in tab("#graph .problem").inner_text()
-    assert "with 502" in tab("#results .problem").inner_text()
+    assert "with 403" in tab("#results .problem").inner_text()
     assert "The API does not answer" in tab("#topics .problem").text_content()
     assert tab("#status").inner_text() == "Not up to date"
     tab.page.unroute_all()
-    expect(tab(".problem")).to_have_count(0)
+    expect(tab(".problem")).to_contain_text(["may have been erased", "There is no such memory."])
+    expect(tab(".problem")).to_have_count(2)
     expect(tab("#hits")).to_contain_text("billing")
     expect(tab("#status")).to_have_text("Up to date")
-
-
-def test_a_refusal_outlasts_the_polls_that_succeed(tab):
-    tab.visit(**ANA, q="x" * 10_001, message="gone", fact="gone")
-    tab.network("untilAnswered", "/changes", 3)
-    expect(tab("#results .problem")).to_contain_text("at most 10000 characters")
-    expect(tab("#conversation .problem")).to_contain_text("may have been erased")
-    expect(tab("#open-fact .problem")).to_contain_text("There is no such memory.")
 
 
 def test_a_store_that_is_down_is_named(tab):

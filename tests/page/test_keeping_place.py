@@ -54,24 +54,17 @@ def test_what_arrives_keeps_scroll_selection_focus_pan_and_zoom(site, tab, owner
     expect(fact).to_be_focused()
 
 
-def test_a_reader_at_the_end_follows_the_conversation(site, tab, owner):
-    site.ingest([note(owner, number) for number in range(1, 31)], close=False)
-    expect(tab.visit(**owner)(MESSAGES, "Note 30.")).to_be_in_viewport()
-    site.ingest([note(owner, number) for number in range(31, 41)], close=False)
-    expect(tab(MESSAGES, "Note 40.")).to_be_in_viewport()
-    site.ingest([note(owner, number) for number in range(41, 561)], close=False)  # more than the page holds
-    expect(tab(MESSAGES, "Note 560.")).to_be_in_viewport()
-
-
-def test_the_dead_letters_stay_put_when_more_come(site, tab, owner):
-    site.ingest([owner | {"role": f"role-{number}", "content": "x"} for number in range(30)])
-    tab.visit(**owner)("#letters").click()
-    letter = tab(".letters li", "role-15")
+def test_dead_letters_are_counted_and_listed_in_full_and_stay_put_when_more_come(site, tab, owner):
+    site.ingest([owner | {"role": f"role-{number}", "content": "x"} for number in range(112)], close=False)
+    tab.visit(**owner)("#letters", "112 dead letters").click()
+    tab.button("Older dead letters").click()
+    expect(tab(".letters li")).to_have_count(112)
+    letter = tab(".letters li", "role-55")
     letter.evaluate(SCROLL)
     letter.locator("b").evaluate(SELECT)
     before = top(letter)
-    site.ingest([owner | {"role": "role-30", "content": "x"}])
-    expect(tab(".letters li")).to_have_count(31)
+    site.publish([owner | {"role": "narrator", "content": "x"}])
+    expect(tab(".letters li")).to_have_count(113)
     assert (top(letter), tab.page.evaluate("getSelection().toString()")) == (before, "unknown_role")
 
 
@@ -101,15 +94,54 @@ def test_the_whole_conversation_can_be_walked_in_both_directions_without_a_jump(
     assert walk("Earlier messages", 0) == walk("Later messages", -1) == ids
 
 
-def test_after_a_jump_to_an_old_message_new_ones_are_announced_and_reached(site, tab, owner):
-    site.ingest([note(owner, number) for number in range(1, 131)], close=False)
-    expect(tab.visit(**owner, message="n-3")(".marked")).to_be_in_viewport()
-    expect(tab(".to-latest")).to_contain_text("77 more")
-    site.ingest([note(owner, 131)], close=False)
-    tab(".to-latest", "78 more").click()
-    expect(tab(MESSAGES, "Note 131.")).to_be_in_viewport()
-    site.ingest([note(owner, 132)], close=False)
-    expect(tab(MESSAGES, "Note 132.")).to_be_in_viewport()
+def test_a_reader_stays_through_arrivals_and_erasures_and_then_follows_from_the_end(site, tab, owner):
+    site.ingest([note(owner, number) | {"session_id": f"s-{number // 40}"} for number in range(1, 161)], close=False)
+    marked = tab.visit(**owner, message="n-60")(".marked", "Note 60.")
+    expect(marked).to_be_in_viewport()
+    expect(tab(".to-latest")).to_contain_text("50 more")
+    before = top(marked)
+
+    site.publish([note(owner, 200 + number, minute=45) for number in range(60)] + [note(owner, 161)])
+    expect(tab(".to-latest")).to_contain_text("51 more")
+    assert top(marked) == before
+
+    tab.network("hold", "/timeline")  # for so long that the page drops the messages, which might be the erased ones
+    site.api.http.post("/api/v1/erase", json=owner | {"session_id": "s-0"}).raise_for_status()
+    expect(marked).to_have_count(0)
+    tab.network("release")
+    expect(tab("#conversation .summary")).to_have_text("182 messages")
+    assert top(marked) == before
+
+    tab(".to-latest").click()
+    expect(tab(MESSAGES, "Note 161.")).to_be_in_viewport()
+    for numbers in ([162], range(300, 410)):  # the second is more than one answer takes in
+        site.publish([note(owner, number) for number in numbers])
+        expect(tab(MESSAGES, f"Note {numbers[-1]}.")).to_be_in_viewport()
+
+
+def test_back_returns_to_the_place_in_each_list_and_tab_does_not_leave_it(tab):
+    tab.visit(**MAYA)
+    for label in ("Earlier messages", "Older facts"):
+        tab(".more", label).focus()
+        tab.press("Enter")
+        expect(tab("[data-item]:focus")).to_be_in_viewport()
+    message, fact = tab(MESSAGES, "tip 7 on coral"), tab(".fact", "Parcel 870 ")
+    for item in (message, fact):
+        item.evaluate(SCROLL)
+    tab.network("drawn")
+    before = top(message), top(fact)
+    tab("#conversation").focus()
+    tab.press("Tab")
+    expect(tab(".message > a:focus")).to_be_in_viewport()
+
+    tab(".names text", "Postgres").click()
+    tab(".fact", "I use Postgres").click()
+    tab(".sources a").first.click()
+    expect(tab(".marked")).to_be_in_viewport()
+    tab.page.evaluate("history.go(-3)")
+    for item in (message, fact):
+        expect(item).to_be_in_viewport()
+    assert (top(message), top(fact)) == before
 
 
 def test_of_two_jumps_the_later_wins_whichever_is_answered_first(tab):
@@ -122,25 +154,24 @@ def test_of_two_jumps_the_later_wins_whichever_is_answered_first(tab):
     expect(tab(".marked")).to_be_in_viewport()
 
 
-def test_reload_back_and_a_link_bring_back_the_search_the_message_and_the_fact(new_tab):
-    def shows_all(tab):
+def test_reload_back_and_a_link_bring_back_the_search_the_message_and_the_fact(tab):
+    def shows_all():
         expect(tab("#query")).to_have_value("first bicycle, frozen lake")
         expect(tab(".hit", OLDEST_FACT)).to_be_visible()
         expect(tab(".statement")).to_contain_text(OLDEST_FACT)
         expect(tab(".marked", "frozen lake")).to_be_in_viewport()
 
-    tab = new_tab().visit(tenant_id=MAYA["tenant_id"])
+    tab.visit(tenant_id=MAYA["tenant_id"])
     tab.search("first bicycle, frozen lake")
     tab(".hit[href*='message=in-winter']").first.click()
     tab(".hit", OLDEST_FACT).click()
-    shows_all(tab)
+    shows_all()
     assert tab.place["user_id"] == MAYA["user_id"]
-    shows_all(new_tab().visit(**tab.place))
-    tab.page.reload()
-    shows_all(tab)
+    tab.page.reload()  # which starts from the address alone, as a link does
+    shows_all()
     tab("#tenant").select_option("demo")
     expect(tab("#conversation")).to_contain_text("invoice")
     tab.page.go_back()
-    shows_all(tab)
+    shows_all()
     tab.page.go_back()
     expect(tab("#open-fact")).to_have_count(0)

@@ -37,8 +37,13 @@ def test_every_fact_is_listed_once_with_the_latest_first(site, tab):
     expect(tab("#facts .more")).to_have_count(0)
 
 
-def test_a_node_leads_to_its_facts_and_to_all_their_messages(site, tab):
-    tab.visit(**MAYA)(".node[aria-label^='Postgres'] circle").click()
+def test_the_whole_graph_can_be_drawn_and_a_node_leads_to_its_facts_and_to_all_their_messages(site, tab):
+    edges = len(site.find("MemoryEdges", **MAYA, scope=None))
+    expect(tab.visit(**MAYA)("#graph")).to_contain_text("The 150 heaviest edges are drawn.")
+    tab.button(f"Draw {edges - 150} more").click()
+    expect(tab(".edge")).to_have_count(edges)
+
+    tab(".names text", "Postgres").click()
     expect(tab(MESSAGES, "I use Postgres.")).to_have_count(POSTGRES_MESSAGES)
     expect(tab(MESSAGES)).to_have_count(POSTGRES_MESSAGES)
     expect(tab(".fact-list .fact")).to_have_text(re.compile(f"I use Postgres.*said {POSTGRES_MESSAGES} times"))
@@ -54,15 +59,7 @@ def test_a_node_leads_to_its_facts_and_to_all_their_messages(site, tab):
     expect(tab("#open-fact")).to_contain_text("written directly")
 
 
-def test_the_graph_says_how_much_of_it_is_drawn(site, tab):
-    edges = len(site.find("MemoryEdges", **MAYA, scope=None))
-    expect(tab.visit(**MAYA)("#graph")).to_contain_text("The 150 heaviest edges are drawn.")
-    expect(tab(".edge")).to_have_count(150)
-    tab.button(f"Draw {edges - 150} more").click()
-    expect(tab(".edge")).to_have_count(edges)
-
-
-def test_a_hit_opens_an_old_fact_and_a_long_text(tab):
+def test_a_hit_opens_an_old_fact_and_a_long_text_and_is_no_read(site, tab):
     tab.visit(**MAYA).search("first bicycle")
     tab(".hit", OLDEST_FACT).click()
     expect(tab(".statement")).to_contain_text(OLDEST_FACT)
@@ -72,10 +69,12 @@ def test_a_hit_opens_an_old_fact_and_a_long_text(tab):
     expect(hit).to_contain_text(re.compile("part of a longer text.*made of larch", re.S))
     hit.click()
     expect(tab(".marked > .text")).to_have_text(LONG_MESSAGE)
+    expect(tab("mark", "made of larch")).to_be_in_viewport()
     tab.press("Escape", "Escape")
     tab.button("Show less").click()
     tab.button(f"Show all {len(LONG_MESSAGE):,} characters").click()
     expect(tab(".marked > .text")).to_have_text(LONG_MESSAGE)
+    assert site.mongo.memories.count_documents(MAYA | {"accessCount": {"$gt": 0}}) == 0
 
 
 def test_a_text_that_the_blob_store_holds_is_read_to_its_end(site, tab, owner):
@@ -114,20 +113,7 @@ def test_categories_scopes_and_the_context_are_shown(site, tab):
     expect(tab(".hit", "SQLite").first).to_contain_text("scope shop")
     tab(".hit[href*='message=']", "I use Postgres").first.click()  # which is unscoped
     expect(tab(".marked")).to_contain_text("I use Postgres")
-    assert site.mongo.memories.count_documents(MAYA | {"accessCount": {"$gt": 0}}) == 0  # looking is not reading
-
-
-def test_dead_letters_are_counted_and_listed_in_full(site, tab, owner):
-    def refuse(count):
-        site.ingest([owner | {"role": "narrator", "content": f"x{count}-{number}"} for number in range(count)])
-
-    refuse(72)
-    expect(tab.visit(**owner)("#letters")).to_have_text("72 dead letters")
-    refuse(140)
-    tab("#letters", "212 dead letters").click()
-    expect(tab(".letters li")).to_have_count(100)
-    tab.button("Older dead letters").click()
-    expect(tab(".letters li")).to_have_count(212)
+    expect(tab(".hit", "SQLite").first).to_be_visible()
 
 
 def test_users_past_the_first_hundred_can_be_reached(site, tab, owner):

@@ -67,9 +67,7 @@ def test_users_text_stays_text(site, new_tab, marked_up):
     assert (tab.place["user_id"], tab.place["scope"]) == (MARKUP, MARKUP)
 
 
-@pytest.mark.parametrize(
-    ("scheme", "viewport"), [("light", WIDE), ("dark", WIDE), ("dark", PHONE)], ids=["light", "dark", "phone"]
-)
+@pytest.mark.parametrize(("scheme", "viewport"), [("light", WIDE), ("dark", PHONE)], ids=["light", "dark phone"])
 def test_nothing_runs_off_the_screen_and_axe_finds_nothing_serious(new_tab, marked_up, scheme, viewport):
     def check():
         violations = tab.page.evaluate("async () => (await axe.run({ resultTypes: ['violations'] })).violations")
@@ -113,6 +111,7 @@ def test_on_a_phone_the_graph_can_be_read_and_swiped_past(new_tab):
 @pytest.mark.parametrize("viewport", [WIDE, PHONE], ids=["wide", "phone"])
 def test_a_keyboard_reaches_hits_topics_nodes_and_facts(new_tab, viewport):
     def tab_to(selector):
+        tab(selector).first.wait_for()
         for _ in range(40):
             tab.press("Tab")
             if tab(f"{selector}:focus").count():

@@ -1,11 +1,12 @@
 """Nothing is ever shown under another user's or tenant's name, in whatever order the answers come."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from support.conversations import say
 from support.credentials import signed_token, stored_key
-from support.long_history import remembered
 
 WORDS = {"ana": "Postgres", "ben": "sesame", "chloe": "Kubernetes"}
 # After every change to the document, it notes which of the words are in it, beside the user in the list.
@@ -35,6 +36,7 @@ def watched(tab, **place):
 @pytest.mark.parametrize("delays", [[300], [450, 0, 150, 20, 300]], ids=["slow", "reordered"])
 def test_the_last_user_picked_is_the_one_shown(tab, three_users, delays):
     misplaced = watched(tab, **three_users, user_id="chloe")
+    expect(tab("#user option")).to_have_count(3)
     tab.network("delay", *delays)
     tab("#user").focus()
     tab.press("ArrowUp", "ArrowUp")
@@ -84,15 +86,18 @@ def test_another_tenants_dead_letters_go_at_once(site, tab, owner):
 
 
 def test_erased_text_leaves_the_screen(site, tab, owner):
-    site.ingest(say("sam", "I keep bees in Tromsø.", "I play the bassoon.", tenant_id=owner["tenant_id"]))
-    tab.visit(**owner, q="bees and bassoon")("#facts .fact", "Tromsø").click()
+    sent = say("sam", "I really love Tromsø.", "I love Tromsø.", "I play the bassoon.", tenant_id=owner["tenant_id"])
+    site.ingest(sent)
+    tab.visit(**owner, q="Tromsø and bassoon")("#facts .fact", "said 2 times").click()
     for place in ("#hits", "#open-fact .sources", "#conversation"):
-        expect(tab(place)).to_contain_text("Tromsø")
+        expect(tab(place)).to_contain_text("really")
     tab.button("Edit").click()
+    expect(tab("textarea")).to_have_value("I really love Tromsø.")
 
     tab.network("hold", "/search")  # even from a panel whose new answer does not come
     site.api.http.post("/api/v1/erase", json=owner | {"event_id": "e-0"}).raise_for_status()
-    expect(tab("body")).not_to_contain_text("Tromsø")
+    expect(tab("body")).not_to_contain_text("really")
+    expect(tab(".statement")).to_contain_text("I love Tromsø.")
     expect(tab("textarea")).to_have_count(0)
     tab.network("release")
     expect(tab("#hits")).to_contain_text("bassoon")
@@ -102,22 +107,19 @@ def test_erased_text_leaves_the_screen(site, tab, owner):
     expect(tab("body")).not_to_contain_text("bassoon")
 
 
-def test_a_jwt_shows_its_own_user_and_never_under_anothers_name(site, new_tab, three_users):
+def test_a_change_of_credential_drops_what_the_old_one_loaded(site, new_tab, three_users):
     tab = new_tab(site.guarded).visit(**three_users, user_id="ana")
+    tab.sign_in(stored_key(site, "three"))
+    expect(tab("#facts")).to_contain_text("Postgres")
+    tab.network("hold", "tenant_id")
+    tab.button("Change key").click()
     tab.sign_in(signed_token("three", "ben"))
-    expect(tab("#notice")).to_contain_text("may not see the user “ana”")
-    expect(tab("body")).not_to_contain_text("sesame")
+    expect(tab("#notice")).to_contain_text("may not see the user “ana”")  # which the API would answer with ben's data
+    tab.network("release")
+    assert {"Postgres", "sesame"}.isdisjoint(re.findall(r"\w+", tab("body").inner_text()))
     tab("#notice a").click()
     expect(tab("#facts")).to_contain_text("sesame")
     expect(tab("#user option")).to_have_text(["ben"])
-
-
-def test_a_change_of_key_drops_what_the_old_one_loaded(site, new_tab, owner):
-    site.publish([remembered(owner, "I keep bees", "2025-01-01")], "commands")
-    tab = new_tab(site.guarded).visit()
-    tab.sign_in(stored_key(site, owner["tenant_id"]))
-    expect(tab("#facts")).to_contain_text("I keep bees")
     tab.button("Change key").click()
     tab.button("Sign out").click()
     expect(tab("#notice")).to_contain_text("Sign in")
-    expect(tab("body")).not_to_contain_text("bees")

@@ -4,8 +4,9 @@ import { useState } from "preact/hooks";
 import { Dialog, More } from "../parts/controls.js";
 import { html } from "../parts/html.js";
 import { Scroller } from "../parts/scroller.js";
-import { clip, count } from "../parts/wording.js";
+import { count } from "../parts/wording.js";
 
+const LONGEST_LABEL = 60;
 const UNKNOWN = " "; // no name is blank
 
 /**
@@ -24,7 +25,7 @@ export function Picker({ label, names, chosen, exists, none, onChoose }) {
     <select id=${id} value=${value} onChange=${({ target }) => onChoose(target.value || null)}>
       ${value === UNKNOWN && html`<option value=${UNKNOWN} disabled>–</option>`}
       ${none && html`<option value="">${none}</option>`}
-      ${options.map((name) => html`<option key=${name} value=${name}>${clip(name, 60)}</option>`)}
+      ${options.map((name) => html`<option key=${name} value=${name}>${labelOf(name)}</option>`)}
     </select>
     ${
       (names.answer?.hasMore || names.answer?.pages > 1) &&
@@ -36,6 +37,13 @@ export function Picker({ label, names, chosen, exists, none, onChoose }) {
       html`<${AllNames} noun=${id} names=${names} onChoose=${onChoose} onClose=${() => setBrowsing(false)} />`
     }
   </div>`;
+}
+
+/** Ids often differ only at their ends, and a list would hide their odd spaces. */
+function labelOf(name) {
+  const characters = [...name.replace(/^\s|\s$|\s(?=\s)/g, "␣")];
+  if (characters.length > LONGEST_LABEL) characters.splice(LONGEST_LABEL / 2, characters.length - LONGEST_LABEL, "…");
+  return characters.join("");
 }
 
 function AllNames({ noun, names, onChoose, onClose }) {

@@ -5,12 +5,13 @@ import { go, place } from "../state/place.js";
 
 const DEFAULT_TOKENS = 2000;
 
+export const NO_RESULTS = { q: null, q_scope: null, context: null };
 export const showHits = (q) => ({ q, context: null, panel: "side" });
 export const showContext = (q) => ({ q, context: place.get().context ?? DEFAULT_TOKENS, panel: "side" });
 export const focusSearchBox = () => document.getElementById("query").focus();
 
 export function closeResults() {
-  go({ q: null, context: null });
+  go(NO_RESULTS);
   focusSearchBox();
 }
 
@@ -22,7 +23,7 @@ export function SearchBox({ isReady }) {
   const submit = (event) => {
     event.preventDefault();
     const show = event.submitter?.name === "context" ? showContext : showHits;
-    go(show(input.current.value.trim()));
+    go({ ...show(input.current.value.trim()), q_scope: null });
   };
   const onKeyDown = (event) => {
     onEscape((q || context) && closeResults)(event);

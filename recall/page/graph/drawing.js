@@ -52,9 +52,10 @@ export function Drawing({ nodes, edges, chosen }) {
           <path d="M0 0L8 4L0 8z" />
         </marker>
         <g aria-hidden="true">${lines.map((line) => html`<${Edge} key=${line.edge.key} ...${line} ...${shared} />`)}</g>
+        <g aria-hidden="true">${allDots.map((dot) => html`<${Reach} key=${dot.node.id} ...${dot} />`)}</g>
         <g>${allDots.map((dot) => html`<${Node} key=${dot.node.id} ...${dot} ...${shared} />`)}</g>
-        <g aria-hidden="true">
-          ${allDots.map(({ node, label }) => labelled.has(label) && html`<${Label} key=${node.id} ...${label} />`)}
+        <g aria-hidden="true" class="names">
+          ${allDots.map((dot) => labelled.has(dot.label) && html`<${Name} key=${dot.node.id} ...${dot} />`)}
         </g>
       </svg>
     </div>
@@ -95,6 +96,11 @@ function asLine(edge, from, to) {
 
 const Label = ({ text, x, y, isHidden }) =>
   html`<text x=${x} y=${y} class=${classes(isHidden && "when-pointed")}>${text}</text>`;
+
+// Drawn apart from its node, a name lies over every dot, and the margin that catches a finger lies under them all.
+const Name = ({ node, label }) => html`<g onClick=${() => go(showAbout(node.id))}><${Label} ...${label} /></g>`;
+const Reach = ({ node, x, y, radius }) =>
+  html`<circle class="reach" cx=${x} cy=${y} r=${radius + 8} onClick=${() => go(showAbout(node.id))} />`;
 
 function Node({ node, x, y, radius, label, chosen, labelled }) {
   return html`<${Link}

@@ -18,6 +18,7 @@ const COLOURS = 8; // as many as graph.css has
 export function Graph({ loader }) {
   const { about } = place.use();
   const [room, setRoom] = useState(EDGES_PER_STEP);
+  const [nodeRoom, setNodeRoom] = useState(NODES_PER_STEP);
   const graph = useMemo(() => loader.answer && described(loader.answer), [loader.answer]);
   const drawn = useMemo(() => graph && heaviest(graph, room, about), [graph, room, about]);
   const undrawn = graph && graph.edges.length - drawn.edges.length;
@@ -49,7 +50,7 @@ export function Graph({ loader }) {
             ${graph.communities.map(({ name, colour }) => html`<li class="dotted text ${colour}">${name}</li>`)}
           </ul>
         </details>
-        <${NodeList} nodes=${graph.nodes} chosen=${about} />
+        <${NodeList} nodes=${graph.nodes} chosen=${about} room=${nodeRoom} setRoom=${setNodeRoom} />
       <//>`
     }
   <//>`;
@@ -89,9 +90,13 @@ function heaviest({ nodes, edges }, room, chosen) {
   return { nodes: nodes.filter((node) => ends.has(node.id)), edges: drawn };
 }
 
-function NodeList({ nodes, chosen }) {
+/** Its `room` is set from outside, so that the list around it sees it grow. */
+function NodeList({ nodes, chosen, room, setRoom }) {
   const [sought, setSought] = useState("");
-  const [room, setRoom] = useState(NODES_PER_STEP);
+  const seek = ({ target }) => {
+    setSought(target.value);
+    target.scrollIntoView({ block: "start" });
+  };
   const found = nodes.filter((node) => node.name.toLocaleLowerCase().includes(sought.trim().toLocaleLowerCase()));
   return html`<div class="tools">
       <input
@@ -99,7 +104,7 @@ function NodeList({ nodes, chosen }) {
         aria-label="Find a node"
         placeholder="Find a node"
         value=${sought}
-        onInput=${({ target }) => setSought(target.value)}
+        onInput=${seek}
         onKeyDown=${onEscape(sought && (() => setSought("")))}
       />
     </div>

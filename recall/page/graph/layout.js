@@ -3,8 +3,8 @@
 import { forceCollide, forceLink, forceManyBody, forceSimulation, forceX, forceY } from "d3-force";
 
 const TICKS = 200;
-const LEAST_SIDE = 200; // or two nodes would stand in opposite corners
-const REARRANGED_AT = 1.25; // times the nodes that the picture was arranged for
+const LEAST_SIDE = 300; // or two nodes would stand in opposite corners
+const LEAST_GROWTH = 12; // nodes, and at least a quarter more, before the picture is arranged afresh
 const CHARACTER_WIDTH = 7;
 const LINE_HEIGHT = 15;
 
@@ -15,7 +15,8 @@ const LINE_HEIGHT = 15;
 export function arranged(nodes, edges, previous, mayRearrange) {
   const fresh = nodes.filter((node) => !previous?.points.has(node.id));
   if (previous && !fresh.length) return previous;
-  const kept = previous && !(mayRearrange && nodes.length > REARRANGED_AT * previous.arrangedFor) ? previous : null;
+  const hasOutgrown = ({ arrangedFor }) => nodes.length - arrangedFor > Math.max(LEAST_GROWTH, arrangedFor / 4);
+  const kept = previous && !(mayRearrange && hasOutgrown(previous)) ? previous : null;
 
   const points = nodes.map(({ id, links }) => ({
     id,
@@ -35,8 +36,12 @@ export function arranged(nodes, edges, previous, mayRearrange) {
         .id(({ id }) => id)
         .distance(length),
     )
-    .force("repulsion", forceManyBody().strength(-220).distanceMax(260))
-    .force("collision", forceCollide(20))
+    .force("repulsion", forceManyBody().strength(-220))
+    .force(
+      "collision",
+      forceCollide(({ links }) => 16 + 6 * Math.sqrt(links)),
+    )
+    .force("frame", () => kept && keepInside(points, kept.frame))
     .force("x", forceX().strength(0.06))
     .force("y", forceY().strength(0.06))
     .stop()
@@ -47,6 +52,14 @@ export function arranged(nodes, edges, previous, mayRearrange) {
     frame: kept?.frame ?? { x: extent(points.map(({ x }) => x)), y: extent(points.map(({ y }) => y)) },
     arrangedFor: kept?.arrangedFor ?? nodes.length,
   };
+}
+
+function keepInside(points, frame) {
+  for (const point of points) {
+    for (const [axis, { start, side }] of Object.entries(frame)) {
+      point[axis] = Math.max(start, Math.min(start + side, point[axis]));
+    }
+  }
 }
 
 function extent(values) {

@@ -1,13 +1,14 @@
 // Editing, pinning, deleting and restoring a memory, and settling the pairs that it is flagged in.
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { Link, Progress } from "../parts/controls.js";
 import { html } from "../parts/html.js";
-import { onEscape } from "../parts/keyboard.js";
 import { useUserAnswer } from "../state/answers.js";
 import { memoryPath } from "../state/api.js";
 import { lateFailures } from "../state/commands.js";
-import { CATEGORIES, FactLink, isCurrent } from "./fact_summary.js";
+import { credential } from "../state/credential.js";
+import { Editor, useDraft } from "./fact_editor.js";
+import { FactLink, isCurrent } from "./fact_summary.js";
 
 const CONFLICT =
   "The fact changed while you were looking at it, so nothing was saved. Read it as it is now, and try again.";
@@ -18,7 +19,8 @@ function whyItFailed(error) {
 }
 
 export function LateFailures() {
-  const failures = lateFailures.use();
+  const { secret } = credential.use();
+  const failures = lateFailures.use().filter((failure) => failure.secret === secret);
   const dismiss = (failure) => lateFailures.set(failures.filter((other) => other !== failure));
   return failures.map(
     (failure) => html`<p class="problem line" role="alert">
@@ -48,71 +50,32 @@ function Action({ commands, command, staysAfterwards, children, ...attributes })
 }
 
 export function Corrections({ memory, commands }) {
-  const [isEditing, setEditing] = useState(null);
+  const { draft, begin, change, discard } = useDraft(memory);
   const editButton = useRef();
-  useLayoutEffect(() => void (isEditing === false && editButton.current?.focus()), [isEditing]);
-  const { pinned, version, status } = memory;
+  const hasEdited = useRef(false);
+  useLayoutEffect(() => {
+    if (draft) hasEdited.current = true;
+    else if (hasEdited.current) editButton.current?.focus();
+  }, [Boolean(draft)]);
+  if (draft) return html`<${Editor} ...${{ memory, draft, change, discard, commands }} />`;
+
+  const { pinned, version, status, type } = memory;
   const path = memoryPath(memory.id);
-  const edit = () => setEditing(true);
   const pinning = pinned ? "It is no longer pinned." : "It is pinned, so only a person can end it.";
   const pin = ["PATCH", path, { version, pinned: !pinned }, pinning];
+  const promote = ["POST", `${path}/promote`, {}, "It is long-term now, so it does not expire."];
   const restore = ["POST", `${path}/restore`, {}, "It is restored."];
   const remove = ["DELETE", path, {}, "It is deleted. Its text is kept, so that it can be restored."];
   const mayChange = status !== "deleted";
-
-  if (isEditing) return html`<${Editor} memory=${memory} commands=${commands} onDone=${() => setEditing(false)} />`;
+  const expires = mayChange && type === "short-term"; // a pin would not keep it
+  const mayPin = mayChange && !expires;
   return html`<div class="row actions">
-    ${mayChange && html`<button ref=${editButton} type="button" onClick=${edit}>Edit</button>`}
-    ${mayChange && html`<${Action} commands=${commands} command=${pin} staysAfterwards>${pinned ? "Unpin" : "Pin"}<//>`}
+    ${mayChange && html`<button ref=${editButton} type="button" onClick=${begin}>Edit</button>`}
+    ${mayPin && html`<${Action} commands=${commands} command=${pin} staysAfterwards>${pinned ? "Unpin" : "Pin"}<//>`}
+    ${expires && html`<${Action} commands=${commands} command=${promote}>Keep for good<//>`}
     ${!isCurrent(memory) && html`<${Action} commands=${commands} command=${restore}>Restore<//>`}
     ${mayChange && html`<${Action} commands=${commands} command=${remove} class="bad">Delete<//>`}
   </div>`;
-}
-
-function Editor({ memory, commands, onDone }) {
-  // The draft is saved against the version that the person has seen, so it cannot overwrite another change unnoticed.
-  const [original] = useState(memory);
-  const [draft, setDraft] = useState({ content: memory.content, category: memory.category });
-  const hasSeenConflict = useRef(false);
-  const text = useRef();
-  useLayoutEffect(() => text.current.focus(), []);
-
-  async function save(event) {
-    event.preventDefault();
-    if (commands.progress) return;
-    const changed = Object.entries(draft).filter(([name, value]) => value !== original[name]);
-    if (!changed.length) return onDone();
-    const { version } = hasSeenConflict.current ? memory : original;
-    const error = await commands.send(
-      "PATCH",
-      memoryPath(memory.id),
-      { version, ...Object.fromEntries(changed) },
-      "It is saved.",
-    );
-    if (!error) onDone();
-    hasSeenConflict.current = error?.code === "version_conflict";
-  }
-
-  const update = ({ target }) => setDraft({ ...draft, [target.name]: target.value });
-  return html`<form class="stack" onSubmit=${save} onKeyDown=${onEscape(onDone)}>
-    <textarea
-      ref=${text}
-      name="content"
-      aria-label="Wording"
-      dir="auto"
-      rows="3"
-      required=${!memory.key}
-      value=${draft.content}
-      onInput=${update}
-    ></textarea>
-    <div class="row actions">
-      <select name="category" aria-label="Its category" value=${draft.category} onChange=${update}>
-        ${CATEGORIES.map((category) => html`<option value=${category}>${category}</option>`)}
-      </select>
-      <button class="primary" aria-disabled=${Boolean(commands.progress)}>Save</button>
-      <button type="button" onClick=${onDone}>Cancel</button>
-    </div>
-  </form>`;
 }
 
 /** Without `commands`, the pairs are only shown. */

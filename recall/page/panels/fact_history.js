@@ -38,10 +38,13 @@ export function History({ id }) {
 function Step({ action, actor, before, after, created_at }) {
   const isReworded = before && before.content !== after.content;
   const successor = after.superseded_by !== before?.superseded_by && after.superseded_by;
+  const fate = after.reason === "merged" ? "merged" : "superseded";
+  const saysSoAlready = action === "merge" || action === "supersede";
+  const ending = `${saysSoAlready ? "" : `, and so ${fate}`} ${fate === "merged" ? "into" : "by"} `;
   const changes = before && action === "update" ? whatChanged(before, after) : [];
   return html`<li>
     ${changes.join(", ") || ACTIONS[action]}
-    ${successor && html` ${action === "merge" ? "into" : "by"} <${Quotation} id=${successor} />`}
+    ${successor && html`${ending}<${Quotation} id=${successor} />`}
     ${
       isReworded &&
       html`<dl class="details">

@@ -12,7 +12,7 @@ export const showFact = (id) => ({ fact: id, panel: "facts" });
 export const isCurrent = (memory) => ["active", "stale"].includes(memory.status);
 
 /** A memory with a key may have only a value. */
-export const wordsOf = (memory) => memory.content || memory.key;
+export const wordsOf = (memory) => memory.content || `${memory.key}: ${JSON.stringify(memory.value)}`;
 
 export function FactLink({ memory, isOpen, ...attributes }) {
   return html`<${Link}

@@ -59,11 +59,11 @@ export function Facts({ subject }) {
           <//>`
         }
         <${Progress} loader=${loader} what="the facts" />
-        <${Scroller} key=${JSON.stringify(filter)}>
+        <${Scroller} loader=${loader}>
           <ol>
             ${items.map(
               (memory) => html`<li key=${memory.id}>
-                <${FactLink} memory=${memory} isOpen=${memory.id === fact} data-item />
+                <${FactLink} memory=${memory} isOpen=${memory.id === fact} data-item=${memory.id} />
               </li>`,
             )}
           </ol>

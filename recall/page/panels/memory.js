@@ -1,6 +1,7 @@
 // One user's memory, in four panels. A narrow screen shows one of them at a time.
 
 import { useEffect, useLayoutEffect, useMemo, useReducer, useRef } from "preact/hooks";
+import { NO_RESULTS } from "../bars/search_box.js";
 import { Graph, nameOf } from "../graph/graph.js";
 import { Link } from "../parts/controls.js";
 import { html } from "../parts/html.js";
@@ -67,11 +68,9 @@ function likeliestPanel({ fact, about, message, topic, q, context }) {
 function useEscapeAnywhere() {
   useEffect(() => {
     const listener = (event) => {
-      const open = [["fact"], ["q", "context"], ["topic", "about"]].find((names) =>
-        names.some((name) => place.get()[name]),
-      );
-      const close = () => go(Object.fromEntries(open.map((name) => [name, null])));
-      if (!document.querySelector("dialog[open]")) onEscape(open && close)(event);
+      const closings = [{ fact: null }, NO_RESULTS, { topic: null, about: null }];
+      const closing = closings.find((changes) => Object.keys(changes).some((name) => place.get()[name]));
+      if (!document.querySelector("dialog[open]")) onEscape(closing && (() => go(closing)))(event);
     };
     addEventListener("keydown", listener);
     return () => removeEventListener("keydown", listener);

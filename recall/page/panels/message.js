@@ -5,6 +5,7 @@ import { Link, LongText, Progress, Remarks } from "../parts/controls.js";
 import { classes, html } from "../parts/html.js";
 import { day, minute } from "../parts/wording.js";
 import { Shown, useAnswer } from "../state/answers.js";
+import { arrival } from "../state/positions.js";
 import { Heat, showTopic } from "./topics.js";
 
 export function Headings({ event, before, chain, rejection }) {
@@ -28,6 +29,9 @@ export function Headings({ event, before, chain, rejection }) {
 }
 
 export function Message({ event, isMarked }) {
+  const id = event.event_id;
+  const Text = event.is_cut ? CutText : LongText;
+  const passage = isMarked && arrival.get().passage;
   const isWork = event.type !== "message";
   const remarks = [
     event.name ?? event.role,
@@ -35,23 +39,23 @@ export function Message({ event, isMarked }) {
     event.blob_mime_type && !event.is_cut && `with ${event.blob_mime_type}`,
     minute(event.timestamp),
   ];
-  const details = [["id", event.event_id], ["agent", event.agent_id], ...Object.entries(event.metadata)];
+  const details = [["id", id], ["agent", event.agent_id], ...Object.entries(event.metadata)];
   return html`<article class=${classes("message", event.role, isWork && "working", isMarked && "marked")}>
-    <${Link} to=${{ message: event.event_id, panel: "conversation" }} isCurrent=${isMarked} data-item>
+    <${Link} to=${{ message: id, panel: "conversation" }} isCurrent=${isMarked} data-item=${id}>
       <${Remarks} of=${remarks} />
     <//>
-    <${event.is_cut ? CutText : LongText} event=${event} text=${event.content} isWhole=${isMarked} />
+    <${Text} event=${event} text=${event.content} isWhole=${isMarked} passage=${passage} />
     ${isMarked && html`<${Remarks} of=${details.map(([name, value]) => `${name}: ${value}`)} />`}
   </article>`;
 }
 
 /** A list holds only the start of a very long text. The whole is fetched when it is asked for. */
-function CutText({ event, text, isWhole }) {
+function CutText({ event, text, isWhole, passage }) {
   const [isWanted, setWanted] = useState(false);
   const question = { scope: event.scope, around: event.event_id, earlier: 0, later: 0, whole: true };
   const loader = useAnswer(isWanted && "timeline", { ...useContext(Shown).owner, ...question });
   const whole = loader.answer?.events[0];
-  return html`<${LongText} text=${whole?.content ?? text} isWhole=${isWhole || isWanted} />
+  return html`<${LongText} text=${whole?.content ?? text} isWhole=${isWhole || isWanted} passage=${passage} />
     ${isWanted && html`<${Progress} loader=${loader} what="the whole text" />`}
     ${whole?.is_cut && html`<p class="problem">The rest of this text is missing from the blob store.</p>`}
     ${

@@ -17,7 +17,7 @@ import { FactRemarks, StateTags, wordsOf } from "./fact_summary.js";
 export function OpenFact({ id, onClose }) {
   const { mayWrite } = useContext(Shown);
   const loader = useUserAnswer(memoryPath(id), { touch: false, deleted: true });
-  const commands = useCommands(id);
+  const commands = useCommands(id, loader);
   const memory = loader.answer;
   return html`<section id="open-fact" tabindex="-1" aria-labelledby="open-fact-title">
     <div class="panel-head">
@@ -51,7 +51,7 @@ function Sources({ memory }) {
       ${events.map(
         (event) =>
           html`<li key=${event.event_id}>
-            <${Link} to=${{ ...showMessage(event.event_id), scope: memory.scope, fact: memory.id }} data-item>
+            <${Link} to=${{ ...showMessage(event.event_id), scope: memory.scope, fact: memory.id }}>
               <span class="text">${clip(event.content, 400)}</span>
               <${Remarks} of=${[event.name ?? event.role, minute(event.timestamp)]} />
             <//>

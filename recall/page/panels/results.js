@@ -24,7 +24,8 @@ const KINDS = {
 };
 
 export function Results() {
-  const { q, context, scope } = place.use();
+  const { q, context, scope: shownScope, q_scope } = place.use();
+  const scope = q_scope ?? shownScope;
   const question = { query: q, scopes: scope && [scope], touch: false };
   const [other, showOther] = context ? ["Hits", showHits] : ["Context", showContext];
   const tools = html`${q && html`<${Link} to=${showOther(q)}>${other}<//>`}
@@ -37,13 +38,14 @@ export function Results() {
     onClose=${closeResults}
   >
     ${context && html`<${Context} question=${question} budget=${context} />`}
-    ${!context && html`<${Hits} key=${q} question=${question} />`}
+    ${!context && html`<${Hits} question=${question} />`}
   <//>`;
 }
 
 function Hits({ question }) {
-  const read = async (ask, previous, wish) => {
-    const limit = Math.min(MOST_HITS, (previous?.limit ?? HITS_PER_PAGE) + (wish === MORE ? HITS_PER_PAGE : 0));
+  const read = async (ask, previous, wish, position) => {
+    const loaded = previous?.limit ?? Math.max(HITS_PER_PAGE, position?.count ?? 0);
+    const limit = Math.min(MOST_HITS, loaded + (wish === MORE ? HITS_PER_PAGE : 0));
     return { ...(await ask({ limit })), limit };
   };
   const loader = useUserAnswer("search", question, { method: "POST", read });
@@ -57,9 +59,9 @@ function Hits({ question }) {
 
   return html`<${Progress} loader=${loader} what="the hits" />
     ${degraded && html`<${Degraded} />`}
-    <${Scroller}>
+    <${Scroller} loader=${loader}>
       <ol id="hits" onKeyDown=${backToQuery}>
-        ${results.map((hit) => html`<${Hit} key="${hit.kind} ${hit.id}" hit=${hit} />`)}
+        ${results.map((hit) => html`<${Hit} key="${hit.kind} ${hit.id}" hit=${hit} scopes=${question.scopes} />`)}
       </ol>
       ${loader.answer && !results.length && html`<p class="empty" role="status">Nothing was found.</p>`}
       ${isFull && limit < MOST_HITS && html`<${More} loader=${loader}>More hits<//>`}
@@ -67,10 +69,10 @@ function Hits({ question }) {
     <//>`;
 }
 
-function Hit({ hit }) {
+function Hit({ hit, scopes }) {
   const { label, show, name } = KINDS[hit.kind];
-  // The panels show one scope, so a hit from outside it takes the reader there.
-  const to = { ...show(hit.id), scope: hit.scope };
+  // The panels show one scope, so an unscoped hit takes the reader out of it. The search stays in it.
+  const to = { ...show(hit.id), scope: hit.scope, q_scope: hit.scope ? null : scopes?.[0], passage: hit.snippet };
   const remarks = [
     hit.name ?? hit.role,
     hit.category,
@@ -80,7 +82,7 @@ function Hit({ hit }) {
     !hit.relevant && "weak match",
   ];
   return html`<li>
-    <${Link} to=${to} isCurrent=${place.get()[name] === hit.id} class="entry hit" data-item>
+    <${Link} to=${to} isCurrent=${place.get()[name] === hit.id} class="entry hit" data-item=${hit.id}>
       <span>
         <${Tag}>${label}<//> ${hit.contradicts.length > 0 && html`<${Tag} kind="warning">flagged<//> `}
         <${Remarks} of=${remarks} />

@@ -22,7 +22,7 @@ export function Topics() {
     onClose=${topic && (() => go({ topic: null }))}
   >
     <${Progress} loader=${loader} what="the topics" />
-    <${Scroller} key=${scope}>
+    <${Scroller} loader=${loader}>
       <ol>
         ${items.map((chain) => html`<${Topic} key=${chain.id} chain=${chain} isCurrent=${chain.id === topic} />`)}
       </ol>
@@ -34,7 +34,7 @@ export function Topics() {
 
 function Topic({ chain, isCurrent }) {
   return html`<li>
-    <${Link} to=${showTopic(chain.id)} isCurrent=${isCurrent} class="entry topic" data-item>
+    <${Link} to=${showTopic(chain.id)} isCurrent=${isCurrent} class="entry topic" data-item=${chain.id}>
       <span class="line"><b class="text">${chain.topic}</b><${Heat} chain=${chain} /></span>
       <span class="text">${chain.summary}</span>
       <${Remarks} of=${[count(chain.event_count, "message"), span(day(chain.started_at), day(chain.last_event_at))]} />

@@ -40,16 +40,22 @@ export function More({ loader, wish = MORE, children }) {
   </button>`;
 }
 
-export function LongText({ text, isWhole }) {
+/** A `passage` of the whole text is highlighted. */
+export function LongText({ text, isWhole, passage }) {
   const [choice, choose] = useState(null);
   const showsAll = choice ?? isWhole;
-  return html`<p class="text">${showsAll ? text : clip(text, LONG_TEXT)}</p>
+  return html`<p class="text">${showsAll ? highlighted(text, passage) : clip(text, LONG_TEXT)}</p>
     ${
       text.length > LONG_TEXT &&
       html`<button type="button" class="quiet" aria-expanded=${Boolean(showsAll)} onClick=${() => choose(!showsAll)}>
         ${showsAll ? "Show less" : `Show all ${count(text.length, "character")}`}
       </button>`
     }`;
+}
+
+function highlighted(text, passage) {
+  const at = passage ? text.indexOf(passage) : -1;
+  return at < 0 ? text : html`${text.slice(0, at)}<mark>${passage}</mark>${text.slice(at + passage.length)}`;
 }
 
 /** Short remarks in one line. Each is isolated, so a right-to-left name cannot reorder the others. */

@@ -24,7 +24,10 @@ export function moveFocus(event, items) {
 /** `preferred` is where Tab enters the list, unless the focus is in it already. */
 export function keepOneTabStop(items, preferred = items[0]) {
   const stop = items.includes(document.activeElement) ? document.activeElement : preferred;
-  for (const item of items) item.setAttribute("tabindex", item === stop ? 0 : -1);
+  for (const item of items) {
+    const wanted = item === stop ? "0" : "-1";
+    if (item.getAttribute("tabindex") !== wanted) item.setAttribute("tabindex", wanted);
+  }
 }
 
 /** Returns a handler for `onKeyDown`. The innermost one that has something to close takes the key. */

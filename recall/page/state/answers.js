@@ -5,21 +5,26 @@ import { useContext, useLayoutEffect, useMemo, useReducer, useRef } from "preact
 import { request } from "./api.js";
 import { credential } from "./credential.js";
 import { Loader } from "./loader.js";
+import { positionIn } from "./positions.js";
 
 /** The user on show: `owner`, `hasScopes` and `mayWrite`, and for changes, `revision`, `erasures` and `noteWrite`. */
 export const Shown = createContext();
 
 /**
  * Returns a `Loader`, which is a new one whenever the question or the credential differs. With no `path`, it asks
- * nothing. `read(ask, previous, wish)` is for an answer that needs more: `ask(fields)` sends the question with those.
+ * nothing. `read(ask, previous, wish, position)` is for a long list: `ask(fields)` sends the question with those.
  */
 export function useAnswer(path, fields = {}, { method = "GET", read = (ask) => ask(), everyMs, alsoAnswers } = {}) {
   const { secret } = credential.use();
   const [, redraw] = useReducer((count) => count + 1, 0);
+  const question = JSON.stringify([path || null, fields]);
   const loader = useMemo(() => {
-    const asker = (signal) => (more) => request(method, path, { ...fields, ...more }, { signal, secret, alsoAnswers });
-    return new Loader((signal, previous, wish) => read(asker(signal), previous, wish), redraw, everyMs);
-  }, [JSON.stringify([secret, path || null, fields])]);
+    const readOnce = (signal, previous, wish) => {
+      const ask = (more) => request(method, path, { ...fields, ...more }, { signal, secret, alsoAnswers });
+      return read(ask, previous, wish, positionIn(question));
+    };
+    return new Loader(question, readOnce, redraw, everyMs);
+  }, [secret, question]);
   useLayoutEffect(() => {
     if (path) loader.refresh();
     return () => loader.close();

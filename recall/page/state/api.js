@@ -6,14 +6,14 @@ const GIVE_UP_MS = 90_000; // longer than the API's own time-out, whose answer s
 const unanswered = new Set();
 
 export class ApiError extends Error {
-  /** `status` is undefined if no answer came. */
+  /** `code` is undefined unless memstream itself answered. */
   constructor(message, { status, code, retrySeconds } = {}) {
     super(message);
     Object.assign(this, { status, code, retrySeconds });
   }
 
   get mayPass() {
-    return !this.status || this.status === 429 || this.status >= 500;
+    return !this.code || this.status === 429 || this.status >= 500;
   }
 }
 
@@ -42,7 +42,7 @@ export async function request(
   const { status } = response;
   const message = answer?.message ?? `something other than memstream answered, with ${status}`;
   const error = new ApiError(asSentence(message), {
-    status: response.ok ? undefined : status,
+    status,
     code: answer?.code,
     retrySeconds: Number(response.headers.get("Retry-After")) || undefined,
   });

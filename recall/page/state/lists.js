@@ -3,15 +3,15 @@
 
 const MOST_IN_AN_ANSWER = 1000;
 const ROOM_FOR_ARRIVALS = 400;
-const MOST_MESSAGES = 500;
+const MOST_MESSAGES_KEPT = 400; // on each side of the reader
 
 export const MORE = "more";
 
 /** A list with a cursor, newest first. It gives `{ items, total, hasMore }`, and the wish `MORE` adds a page. */
 export function readPages(field, pageSize) {
-  return async (ask, previous, wish) => {
+  return async (ask, previous, wish, position) => {
     const shown = previous?.items.length ?? 0;
-    const asked = wish === MORE ? shown + pageSize : (previous?.asked ?? pageSize);
+    const asked = wish === MORE ? shown + pageSize : (previous?.asked ?? Math.max(pageSize, position?.count ?? 0));
     let wanted = Math.max(asked, shown);
     let page = await ask({ limit: Math.min(wanted, MOST_IN_AN_ANSWER) });
     const { total, [field]: items } = page;
@@ -44,33 +44,41 @@ export function readNames(field) {
 
 export const EARLIER = "earlier";
 export const LATER = "later";
-export const LATEST = "latest";
+export const MOVE = "move";
 
 /**
- * A stretch of the timeline. The wishes `EARLIER` and `LATER` extend it by `step`, and drop its far end when it grows
- * long. `LATEST` and `{ around: eventId }` move it. If that event is not there, the answer names it as `missing`.
+ * A stretch of the timeline around the reader's position. The wishes `EARLIER` and `LATER` extend it by `step`, and
+ * drop its far end when it grows long. `MOVE` is for a position outside it. If the position's message is not there,
+ * the answer has the latest messages, and names that one as `missing`.
  */
-export function readStretch(step, startAround) {
-  return async (ask, previous, wish) => {
-    const sought = wish?.around ?? (previous || wish ? null : startAround);
-    const latest = { earlier: step - 1, later: 0 };
-    let fields = latest;
-    if (sought) fields = { around: sought, earlier: step / 2, later: step / 2 };
-    else if (previous?.events.length && wish !== LATEST) fields = extended(previous, step, wish);
+export function readStretch(step) {
+  const latest = { earlier: step - 1, later: 0 };
+  return async (ask, previous, wish, position) => {
+    if (previous?.events.length && wish !== MOVE) {
+      const answer = await ask(extended(previous, step, wish, position));
+      const isOutrun = !wish && position?.isAtEnd && !previous.later && answer.later;
+      return { ...(isOutrun ? await ask(latest) : answer), missing: previous.missing };
+    }
+    if (!position?.id || position.isAtEnd) return ask(latest);
     try {
-      return { ...(await ask(fields)), missing: wish ? undefined : previous?.missing };
+      return await ask({ around: position.id, earlier: step / 2, later: step / 2 });
     } catch (error) {
-      if (error.status !== 404) throw error;
-      return { ...(await ask(latest)), missing: sought };
+      if (error.code !== "not_found") throw error;
+      return { ...(await ask(latest)), missing: position.id };
     }
   };
 }
 
-function extended({ events, earlier, later }, step, wish) {
-  const kept = Math.min(events.length, MOST_MESSAGES - step) - 1;
-  if (wish === EARLIER) return { around: events[0].event_id, earlier: step, later: kept };
-  if (wish === LATER) return { around: events.at(-1).event_id, earlier: kept, later: step };
-  // The first message stays the first, unless it was the first of all. New ones join a stretch that reaches the end.
-  const room = later ? events.length - 1 : Math.max(MOST_MESSAGES, events.length);
-  return { around: events[0].event_id, earlier: earlier ? 0 : step, later: Math.min(room, MOST_IN_AN_ANSWER) };
+function extended({ events, earlier, later }, step, wish, position) {
+  const reading = events.findIndex((event) => event.event_id === position?.id);
+  const at = { [EARLIER]: 0, [LATER]: events.length - 1 }[wish] ?? Math.max(0, reading);
+  // A stretch that reaches either end of the conversation takes in what arrives there.
+  const side = (shown, isWanted, beyond) =>
+    isWanted ? step : Math.min(shown, MOST_MESSAGES_KEPT) + (beyond ? 0 : step);
+  return {
+    around: events[at].event_id,
+    near: events[at].timestamp, // in case it has been erased
+    earlier: side(at, wish === EARLIER, earlier),
+    later: side(events.length - 1 - at, wish === LATER, later),
+  };
 }

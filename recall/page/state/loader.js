@@ -10,6 +10,8 @@ const failing = new Set();
 export const currentFailure = () => failing.values().next().value?.error;
 
 export class Loader {
+  /** A text that differs for each question. */
+  question;
   answer;
   error;
   /** What the reader asked for beyond a plain refresh, such as a further page. It stays until it is answered. */
@@ -23,7 +25,8 @@ export class Loader {
   #expiry;
 
   /** `read(signal, previous, wish)` gives the answer. With `everyMs`, it is read again that long after each answer. */
-  constructor(read, redraw, everyMs) {
+  constructor(question, read, redraw, everyMs) {
+    this.question = question;
     this.#read = read;
     this.#redraw = redraw;
     this.#everyMs = everyMs;
@@ -74,8 +77,9 @@ export class Loader {
     }
     failing.delete(this);
     clearTimeout(this.#expiry);
-    if (this.wish) this.#redraw();
-    this.#expiry = this.wish = undefined;
+    this.#expiry = undefined;
+    if (this.wish) this.#redraw(); // its button stops waiting, even if the answer is the same
+    this.wish = undefined;
     this.#show(answer, error);
     if (this.#isOutdated) this.#start();
     else if (this.#everyMs) this.#readAfter(this.#everyMs);

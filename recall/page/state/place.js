@@ -1,10 +1,11 @@
 // What the reader is looking at. It lives in the URL's fragment, which browsers never send to a server.
 
+import { arrival, restorePositions, savePositions } from "./positions.js";
 import { createStore } from "./store.js";
 
 const OWNER = ["tenant_id", "user_id"];
 const WITHIN_SCOPE = ["topic", "about", "message", "fact"];
-const NAMES = [...OWNER, "scope", "q", "context", ...WITHIN_SCOPE, "show", "category", "panel"];
+const NAMES = [...OWNER, "scope", "q", "q_scope", "context", ...WITHIN_SCOPE, "show", "category", "panel"];
 
 function fromUrl() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -12,9 +13,6 @@ function fromUrl() {
 }
 
 export const place = createStore(fromUrl());
-
-/** Counts the links to a message that were followed, so that following one again scrolls to it again. */
-export const jumps = createStore(0);
 
 /** The address with these changes, in which null removes a name. What belongs to a user or a scope stays with it. */
 export function hrefTo(changes) {
@@ -30,15 +28,20 @@ export function hrefTo(changes) {
 
 export function go(changes) {
   const href = hrefTo(changes);
-  if (href !== location.hash) history.pushState(null, "", href);
+  savePositions();
+  if (href !== location.hash) history.pushState(history.state, "", href);
   place.set(fromUrl());
-  if (changes.message) jumps.set(jumps.get() + 1);
+  if (changes.message) arrival.set({ isJump: true, passage: changes.passage });
 }
 
 /** Writes the tenant and the user that were chosen by default into the URL, so that a link to it shows the same. */
 export function nameOwner(owner) {
-  history.replaceState(null, "", `#${new URLSearchParams({ ...owner, ...place.get() })}`);
+  history.replaceState(history.state, "", `#${new URLSearchParams({ ...owner, ...place.get() })}`);
   place.set(fromUrl());
 }
 
-addEventListener("hashchange", () => place.set(fromUrl()));
+addEventListener("popstate", () => {
+  const { message } = place.get();
+  place.set(fromUrl());
+  if (!restorePositions() && place.get().message !== message) arrival.set({ isJump: true });
+});

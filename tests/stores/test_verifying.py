@@ -50,6 +50,8 @@ def files(rig):
     return root, {path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file()}
 
 
+# The command waits for the workers, which would never finish what another test left on the shared topics.
+@pytest.mark.settings(MEMSTREAM_TOPIC_PREFIX="verifying.")
 async def test_damage_to_each_store_is_found_without_a_write_and_then_repaired(new_pump, steady):
     rig, pump = new_pump
     stores = pump.stores

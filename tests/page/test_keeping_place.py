@@ -134,7 +134,7 @@ def test_back_returns_to_the_place_in_each_list_and_tab_does_not_leave_it(tab):
     tab.press("Tab")
     expect(tab(".message > a:focus")).to_be_in_viewport()
 
-    tab(".names text", "Postgres").click()
+    tab(".node[aria-label^='Postgres']").press("Enter")
     tab(".fact", "I use Postgres").click()
     tab(".sources a").first.click()
     expect(tab(".marked")).to_be_in_viewport()
@@ -142,6 +142,8 @@ def test_back_returns_to_the_place_in_each_list_and_tab_does_not_leave_it(tab):
     for item in (message, fact):
         expect(item).to_be_in_viewport()
     assert (top(message), top(fact)) == before
+    tab.page.evaluate("history.go(3)")
+    expect(tab(".marked")).to_be_in_viewport()
 
 
 def test_of_two_jumps_the_later_wins_whichever_is_answered_first(tab):

@@ -43,7 +43,7 @@ def test_the_whole_graph_can_be_drawn_and_a_node_leads_to_its_facts_and_to_all_t
     tab.button(f"Draw {edges - 150} more").click()
     expect(tab(".edge")).to_have_count(edges)
 
-    tab(".names text", "Postgres").click()
+    tab(".node[aria-label^='Postgres']").press("Enter")
     expect(tab(MESSAGES, "I use Postgres.")).to_have_count(POSTGRES_MESSAGES)
     expect(tab(MESSAGES)).to_have_count(POSTGRES_MESSAGES)
     expect(tab(".fact-list .fact")).to_have_text(re.compile(f"I use Postgres.*said {POSTGRES_MESSAGES} times"))
@@ -53,7 +53,8 @@ def test_the_whole_graph_can_be_drawn_and_a_node_leads_to_its_facts_and_to_all_t
     expect(tab(".sources li")).to_have_count(POSTGRES_MESSAGES)
 
     tab.page.get_by_label("Find a node").fill("terraform")
-    tab("#nodes a").click()
+    expect(tab("#nodes a .text")).to_have_text(["Terraform"])
+    tab(".names text", "Terraform").click()
     expect(tab(".fact-list .fact", "uses Terraform")).to_have_count(17)
     tab(".fact").first.click()
     expect(tab("#open-fact")).to_contain_text("written directly")

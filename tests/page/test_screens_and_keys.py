@@ -67,7 +67,9 @@ def test_users_text_stays_text(site, new_tab, marked_up):
     assert (tab.place["user_id"], tab.place["scope"]) == (MARKUP, MARKUP)
 
 
-@pytest.mark.parametrize(("scheme", "viewport"), [("light", WIDE), ("dark", PHONE)], ids=["light", "dark phone"])
+@pytest.mark.parametrize(
+    ("scheme", "viewport"), [("light", WIDE), ("dark", PHONE)], ids=["light and wide", "dark phone"]
+)
 def test_nothing_runs_off_the_screen_and_axe_finds_nothing_serious(new_tab, marked_up, scheme, viewport):
     def check():
         violations = tab.page.evaluate("async () => (await axe.run({ resultTypes: ['violations'] })).violations")

@@ -25,7 +25,7 @@ export function Graph({ loader }) {
 
   return html`<${Panel}
     name="graph"
-    title="Knowledge graph"
+    title="Graph"
     summary=${graph && `${count(graph.nodes.length, "node")}, ${count(graph.edges.length, "edge")}`}
     onClose=${about && (() => go({ about: null }))}
   >

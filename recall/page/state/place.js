@@ -1,6 +1,6 @@
 // What the reader is looking at. It lives in the URL's fragment, which browsers never send to a server.
 
-import { arrival, restorePositions, savePositions } from "./positions.js";
+import { arrival, newEntry, returnTo } from "./positions.js";
 import { createStore } from "./store.js";
 
 const OWNER = ["tenant_id", "user_id"];
@@ -28,8 +28,7 @@ export function hrefTo(changes) {
 
 export function go(changes) {
   const href = hrefTo(changes);
-  savePositions();
-  if (href !== location.hash) history.pushState(history.state, "", href);
+  if (href !== location.hash) history.pushState(newEntry(), "", href);
   place.set(fromUrl());
   if (changes.message) arrival.set({ isJump: true, passage: changes.passage });
 }
@@ -43,5 +42,9 @@ export function nameOwner(owner) {
 addEventListener("popstate", () => {
   const { message } = place.get();
   place.set(fromUrl());
-  if (!restorePositions() && place.get().message !== message) arrival.set({ isJump: true });
+  if (returnTo(history.state)) return;
+  history.replaceState(newEntry(), "");
+  if (place.get().message !== message) arrival.set({ isJump: true });
 });
+
+history.replaceState(newEntry(), "");

@@ -4,34 +4,32 @@
 
 import { createStore } from "./store.js";
 
-const SAVE_AFTER_MS = 400; // browsers limit how often the history may be written
-
 export const AT_END = { isAtEnd: true };
 
 /** It is set when lists should go to their positions. After a link to a message, it has `isJump` and any `passage`. */
 export const arrival = createStore({});
 
+const byEntry = new Map();
 let positions = {}; // by the question that the list answers
-let saving;
 
 export const positionIn = (question) => positions[question];
 
 export function setPosition(question, position) {
   positions[question] = position;
-  clearTimeout(saving);
-  saving = setTimeout(savePositions, SAVE_AFTER_MS);
 }
 
-export function savePositions() {
-  clearTimeout(saving);
-  history.replaceState({ positions }, "");
+/** Returns the state for a new entry of the history, which starts from the present positions. */
+export function newEntry() {
+  const entry = Math.random(); // a counter would give an old entry's number again after a reload
+  positions = { ...positions };
+  byEntry.set(entry, positions);
+  return { entry };
 }
 
-/** Returns whether this entry of the history had any. One for a typed address has none. */
-export function restorePositions() {
-  clearTimeout(saving);
-  if (!history.state) return false;
-  positions = { ...history.state.positions };
+/** Returns whether this entry has positions. One for a typed address has none, nor has one from before a reload. */
+export function returnTo(state) {
+  if (!byEntry.has(state?.entry)) return false;
+  positions = byEntry.get(state.entry);
   arrival.set({});
   return true;
 }

@@ -21,7 +21,7 @@ def cursor_at(time: datetime, item_id: str) -> str:
 def parse_cursor(cursor: str | None) -> tuple[datetime, str] | None:
     if cursor is None:
         return None
-    if parts := re.fullmatch(r"(-?[0-9]{1,15})-(.+)", cursor):
+    if parts := re.fullmatch(r"(-?[0-9]{1,15})-([0-9a-f]{32})", cursor):
         with suppress(OverflowError):
             return _EPOCH + int(parts[1]) * _MILLISECOND, parts[2]
     raise ApiError(400, "invalid_field", "cursor: it must be the `next_cursor` of a page", "cursor")

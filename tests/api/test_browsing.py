@@ -159,7 +159,8 @@ def test_memories_are_listed_by_state_and_by_their_own_time(live, http, memory, 
         [],
     ]
     assert http.get("/api/v1/memories", params=owner | {"limit": 1}).json()["total"] == 4
-    assert http.get("/api/v1/memories", params=owner | {"cursor": f"{'9' * 15}-x"}).status_code == 400
+    for cursor in (f"{'9' * 15}-x", f"{'9' * 15}-{pinned.id}", f"1000-{pinned.id[:-1]}"):
+        assert http.get("/api/v1/memories", params=owner | {"cursor": cursor}).status_code == 400
     assert memory.get(deleted.id, deleted=True).status == "deleted"
     (pair,) = memory.flagged(next(memory.list(include="flagged")).id).pairs
     assert (pair.earlier.content, pair.later.content) == ("The door is red", "The door is blue")

@@ -179,8 +179,7 @@ class Collection(Generic[M]):
         """Count exactly, unless there are so many documents that it would take seconds."""
         if (estimate := await self.estimate()) > _COUNTED_EXACTLY:
             return estimate
-        with guard():
-            return await self._collection.count_documents({})
+        return await self._count({})
 
     async def users(self, page: Page, query: Document | None = None) -> list[User]:
         """Return a page of the users who have a document that matches `query`, in the order of their keys."""

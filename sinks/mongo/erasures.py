@@ -90,8 +90,7 @@ class Tombstones(Collection[Tombstone]):
         await write(self._tokens, [UpdateOne({"_id": user.key}, {"$set": {"token": uuid.uuid4().hex}}, upsert=True)])
 
     async def count_failed(self) -> int:
-        with guard():
-            return await self._collection.count_documents({"failed": True})
+        return await self._count({"failed": True})
 
     async def unsettled(self, page: Page) -> list[Tombstone]:
         """Return those that have no further round scheduled. The first round of some may still be running."""
